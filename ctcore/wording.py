@@ -6,24 +6,27 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any, Literal
 
-Style = Literal["text", "count", "1", "2", "3", "percent", "rate", "change", "signed", "plain"]
+Style = Literal["text", "count", "1", "2", "3", "percent", "rate", "per 100", "change", "signed", "plain"]
 
 FORMATS: dict[Style, str] = {
     "count": ",.0f", "1": ",.1f", "2": ",.2f", "3": ",.3f", "percent": ".1%", "rate": ".2%", "change": "+.1%",
-    "signed": "+.3f", "plain": "g",
+    "per 100": ",.2f", "signed": "+.3f", "plain": "g",
 }  # fmt: skip
 
 
 def shown(value: Any, style: Style) -> str:
+    """Write a value in a style. One that is not known is "n/a"."""
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "n/a"
     if style == "text" or isinstance(value, str):
         return str(value)
+    value = 100 * value if style == "per 100" else value
     # "z" drops the minus sign from a figure that rounds to zero.
     return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
 
 
 def with_interval(row: Any, name: str, style: Style, noun: str = "interval") -> str:
+    """Write a row's figure, with the ends that it has as `<name>_low` and `<name>_high`."""
     low, high = (shown(row[f"{name}_{end}"], style) for end in ("low", "high"))
     return f"{shown(row[name], style)} (95% {noun} {low} to {high})"
 
@@ -42,6 +45,7 @@ def rounded_money(amount: float, sign: str) -> str:
 
 
 def listed(items: Iterable[str], most: int = 4) -> str:
+    """Join names as "a, b and c". Beyond `most`, the last place counts the rest."""
     names = list(items)
     names = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
@@ -54,6 +58,12 @@ def counted(count: float, noun: str) -> str:
 def capitalised(words: str) -> str:
     """Give the first letter a capital. Unlike `str.capitalize`, it leaves "the GLM" its capitals."""
     return words[:1].upper() + words[1:]
+
+
+def period_in_a_sentence(label: str) -> str:
+    """Name a period. One that is only numbered, and is no year, needs the word."""
+    is_numbered = re.fullmatch(r"\d{1,3}( to \d{1,3})?", label)
+    return f"period {label}" if is_numbered else label
 
 
 def day(when: date | str) -> str:

@@ -1,4 +1,5 @@
 from ctcore.review.topics.accuracy import presenting as accuracy
+from ctcore.review.topics.accuracy.tables import PerilTables
 from ctcore.review.topics.retention.tables import SensitivityTables
 from ctcore.ui import session, show
 from ctcore.ui.evidence import views
@@ -8,7 +9,7 @@ findings = session.open_review("Performance")
 results = findings.results
 titles = {"accuracy": "Actual against expected", "segments": "Where to look", "one-way": "One-way results"}
 titles |= {"price_sensitivity": "Sensitivity to price"} if results.has(SensitivityTables) else {}
-titles |= {"perils": "By peril"} if results.layout.parts else {}
+titles |= {"perils": "By peril"} if results.layout.parts or results.has(PerilTables) else {}
 titles |= {"challengers": "Against challengers", "drivers": "Drivers"}
 titles |= {"refit": "The refit"} if results.layout.has_refit else {}
 with session.open_tab("performance", titles) as tab:

@@ -51,7 +51,7 @@
       block(breakable: false, grid(columns: (1fr, 1fr), column-gutter: 12pt, ..halves))
     }
   } else {
-    set text(7.6pt)
+    set text(7.6pt * b.scale)
     block(breakable: not b.short, grid-of(b, b.rows, if b.numeric.contains(true) { 3pt } else { 4pt }))
   }
 }

@@ -15,6 +15,8 @@ BANDS, SIZE_BANDS = 12, 6
 OWN_BAND_UP_TO = 16  # distinct values
 MISSING, NEW = "(missing)", "(new)"
 _POLICY_EXPOSURE_CUTS = [1 / 12, 0.25, 0.5, 0.75, 0.995]
+FULL_YEAR = len(_POLICY_EXPOSURE_CUTS)  # the band of a year's cover
+LONG_COVER_CUTS = [1.01, 2.01, 3.01, 5.01]  # a few days over, for leap years and for end dates that are counted
 
 Role = Literal["factor", "other", "audit"]
 
@@ -69,17 +71,16 @@ class Banding(BaseModel, frozen=True):
         return cls(name=name, kind="numbers", labels=[*labels, MISSING, NEW], cuts=lows[1:].tolist(), role=role)
 
     @classmethod
-    def of_policy_exposure(cls) -> Self:
+    def of_policy_exposure(cls, *, has_long_covers: bool = False) -> Self:
         """Band how long each row was on cover, in years."""
-        labels = [
-            "Under 1 month",
-            "1 to 3 months",
-            "3 to 6 months",
-            "6 to 9 months",
-            "9 to 12 months",
-            "A full year or more",
-        ]
-        return cls(name="Policy exposure", kind="numbers", labels=[*labels, MISSING, NEW], cuts=_POLICY_EXPOSURE_CUTS)
+        labels = ["Under 1 month", "1 to 3 months", "3 to 6 months", "6 to 9 months", "9 to 12 months"]
+        cuts = _POLICY_EXPOSURE_CUTS
+        if has_long_covers:
+            labels += ["A full year", "1 to 2 years", "2 to 3 years", "3 to 5 years", "Over 5 years"]
+            cuts = [*cuts, *LONG_COVER_CUTS]
+        else:
+            labels.append("A full year or more")
+        return cls(name="Policy exposure", kind="numbers", labels=[*labels, MISSING, NEW], cuts=cuts)
 
     @classmethod
     def of_size(cls, exposure: "pd.Series", size: float, name: str) -> Self:
@@ -94,7 +95,12 @@ class Banding(BaseModel, frozen=True):
     @property
     def is_policy_exposure(self) -> bool:
         """Say whether it bands the rows' own exposure. A user's column of the same name is not mistaken for that."""
-        return self.is_size or (self.role == "other" and self.cuts == _POLICY_EXPOSURE_CUTS)
+        return self.is_size or (self.role == "other" and self.cuts[:FULL_YEAR] == _POLICY_EXPOSURE_CUTS)
+
+    @property
+    def has_long_covers(self) -> bool:
+        """Say whether it bands the rows' length of cover beyond a year."""
+        return self.is_policy_exposure and self.cuts[FULL_YEAR:] == LONG_COVER_CUTS
 
     @property
     def missing_band(self) -> int:

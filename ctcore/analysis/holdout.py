@@ -54,7 +54,8 @@ class ScoredHoldout:
     def overall(self) -> pd.DataFrame:
         """Return the table that is described under `OverallTables`."""
         totals = self.scored.totals().iloc[0] if self.is_sampled else None
-        return performance.overall(self.rows, self.layout.models, self.layout.family, totals)
+        family = self.layout.family
+        return performance.steadied(performance.overall(self.rows, self.layout.models, family, totals), family)
 
     @property
     def dispersion(self) -> float:

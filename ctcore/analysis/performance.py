@@ -1,13 +1,18 @@
 """Scores models against actual claims: A/E, deviance, Gini, and totals in bands of price."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ctcore.analysis import statistics
 from ctcore.analysis.statistics import equal_exposure_bands, standard_error
-from ctcore.families import Z95, Family
+from ctcore.families import GAMMA, Z95, Family
 
 BANDS = 10
+LEAST_CLAIMS = 10  # below which an interval that comes from their own scatter means nothing
+NEGLIGIBLE_LEAD = 5e-5  # of the deviance; it is printed as 0.00%
+PRIOR_CLAIMS = 5  # the weight, in a severity's dispersion, of amounts that vary by as much as their mean
 
 
 def overall(rows: pd.DataFrame, models: list[str], family: Family, whole: "pd.Series | None" = None) -> pd.DataFrame:
@@ -47,6 +52,44 @@ def overall(rows: pd.DataFrame, models: list[str], family: Family, whole: "pd.Se
             result |= {measure: value, f"{measure}_low": value - half, f"{measure}_high": value + half}
         results.append(result)
     return pd.DataFrame(results)
+
+
+def steadied(scores: pd.DataFrame, family: Family) -> pd.DataFrame:
+    """Widen the intervals of A/E in a table of `overall`, if it is of a severity on too few claims to show a scatter.
+
+    One claim shows none, and would otherwise count as many times as it has pounds.
+    """
+    if family is not GAMMA:
+        return scores
+    count, expected = scores["exposure"], scores["expected"]
+    least = PRIOR_CLAIMS * (expected / count) / (PRIOR_CLAIMS + (count - 1).clip(lower=0))
+    dispersion = scores["dispersion"].clip(lower=least)
+    low, high = family.interval(scores["claims"], dispersion)
+    return scores.assign(dispersion=dispersion, ae_low=low / expected, ae_high=high / expected)
+
+
+def claim_count(scores: Any, family: Family) -> float:
+    """Return how many claims a row of `overall` rests on. For cost, that is as many as would scatter as it does."""
+    if family is GAMMA:
+        return float(scores["exposure"])
+    return float(scores["claims"] / family.claim_size(scores["dispersion"]))
+
+
+def lead_sign(scores: Any, lead: str) -> int:
+    """Return 1 if a row of `overall` has the reviewed model clearly ahead on a lead in deviance, -1 if behind, or 0.
+
+    Two models that give all but the same prices differ only by rounding, however narrow the interval.
+    """
+    if is_negligible(scores, lead):
+        return 0
+    return int(scores[f"{lead}_low"] > 0) - int(scores[f"{lead}_high"] < 0)
+
+
+def is_negligible(scores: Any, lead: str) -> bool:
+    """Say whether the whole interval of a lead in deviance is as good as nil."""
+    return bool(
+        max(abs(scores[f"{lead}_low"]), abs(scores[f"{lead}_high"])) <= NEGLIGIBLE_LEAD * abs(scores["deviance"])
+    )
 
 
 def calibration(rows: pd.DataFrame) -> pd.DataFrame:

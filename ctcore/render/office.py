@@ -20,6 +20,7 @@ from ctcore.review.sections import STATUS_WORDS, Chart, Section, Table
 from ctcore.wording import Style
 
 PARAGRAPH_COLUMNS = 4
+A4 = 9  # as Excel numbers its sizes of paper
 TALLEST_ROW = 409  # points, which is Excel's limit
 _NUMBER_FORMATS: dict[Style, str] = {
     "count": "#,##0",
@@ -28,6 +29,7 @@ _NUMBER_FORMATS: dict[Style, str] = {
     "3": "#,##0.000",
     "percent": "0.0%",
     "rate": "0.00%",
+    "per 100": "#,##0.00",
     "change": "+0.0%;-0.0%",
     "signed": "+0.000;-0.000",
     "plain": "General",
@@ -52,8 +54,9 @@ def word(outline: dict[str, Any], at: str) -> bytes:
     for section in outline["front"]:
         _word_section(file, section["title"], section)
     titles = [f"{number}. {section['title']}" for number, section in enumerate(outline["sections"], 1)]
-    file.add_page_break()
+    # Word sets the first page more loosely than the PDF does, so without contents a break could leave a page bare.
     if outline["contents"]:
+        file.add_page_break()
         file.add_heading("Contents", 1)
         file.add_paragraph("\n".join(titles))
     for title, section in zip(titles, outline["sections"], strict=True):
@@ -91,7 +94,7 @@ def _word_table(file: Any, block: dict[str, Any]) -> None:
         column.width = Cm(17 * width / sum(block["widths"]))
     for values in [block["headings"], *block["rows"]]:
         for cell, value, numeric in zip(table.add_row().cells, values, block["numeric"], strict=True):
-            cell.paragraphs[0].add_run(value).font.size = Pt(8.5)
+            cell.paragraphs[0].add_run(value).font.size = Pt(round(17 * block["scale"]) / 2)
             cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT if numeric else WD_ALIGN_PARAGRAPH.LEFT
     table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeats on each page
     file.add_paragraph()
@@ -129,6 +132,9 @@ def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
     blocks = [Table.of_text("Verdicts", ["Check", "Verdict", "Finding"], verdicts)] if section.verdicts else []
     parts = [*blocks, *(_figures(block) if isinstance(block, Chart) else block for block in section.blocks)]
     widths = _widths([part for part in parts if isinstance(part, Table)])
+    sheet.set_paper(A4)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)  # one page wide, and as long as it takes
     for column, width in enumerate(widths):
         sheet.set_column(column, column, width)
 
@@ -154,7 +160,7 @@ def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
                     if isinstance(value := values[column], str):
                         sheet.write_string(line, column, value, formats["words"])
                     elif value is not None and math.isfinite(value):
-                        sheet.write_number(line, column, value, formats[style])
+                        sheet.write_number(line, column, 100 * value if style == "per 100" else value, formats[style])
             row += len(part.rows) + 3
 
 

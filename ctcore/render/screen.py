@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from ctcore.render import scales, theme
 from ctcore.review.sections import Chart, HeatMap, Series
-from ctcore.wording import FORMATS
+from ctcore.wording import FORMATS, Style
 
 MOST_WRAPPED = 10  # labels
 _AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"size": 13}}
@@ -46,6 +46,12 @@ def _ticks(labels: Any) -> dict[str, Any]:
     }
 
 
+def _tick_format(style: Style) -> str:
+    """Return a format that gives each tick just the decimals that it needs, so that no two read alike."""
+    pattern = FORMATS[style]
+    return pattern[0] * (pattern[0] in "+,") + ("~%" if "%" in pattern else "~f")
+
+
 def _chart(chart: Chart, ink: str) -> go.Figure:
     categorical, number = chart.x_style == "text", FORMATS[chart.style]
     x = list(range(len(chart.x))) if categorical else scales.places(chart).tolist()
@@ -56,15 +62,11 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             "showlegend": len(chart.series) > 1 or bool(chart.exposure),
         }
     )
-    drawn.update_layout(
-        xaxis=_ticks(chart.x)
-        if categorical
-        else {"tickformat": FORMATS[chart.x_style].replace(".1%", ".0%").replace("g", "~g")}
-    )
+    drawn.update_layout(xaxis=_ticks(chart.x) if categorical else {"tickformat": _tick_format(chart.x_style)})
     if chart.log_from:
         places, labels = scales.ticks(chart)
         drawn.update_layout(xaxis={"tickvals": places, "ticktext": labels, "zeroline": False})
-    drawn.update_layout(yaxis={"tickformat": number.replace(".1%", "~%")})
+    drawn.update_layout(yaxis={"tickformat": _tick_format(chart.style)})
     if chart.exposure:
         bars = scales.exposure_bars(chart)
         drawn.add_bar(

@@ -29,6 +29,8 @@ MARKERS = {"price": ("square", "s"), "gbm": ("triangle-up", "^"), "glm": ("trian
 OTHER_MARKER = ("diamond", "D")
 DIVERGING = [BLUE, "#F4F4F4", VERMILION]
 AE_RANGE = (0.5, 1.5)
+HEADROOM = 1.6  # times a chart's highest value, beyond which a thin segment's interval is cut off
+LARGE_SHARE, TINY_SHARE = 0.02, 0.002  # of its exposure
 STATUS_COLOURS: dict[Status, str] = {
     "red": "#B42318",
     "amber": "#A15C00",
@@ -89,17 +91,30 @@ def side_by_side(chart: Chart) -> bool:
 
 
 def y_range(chart: Chart) -> tuple[float, float] | None:
-    """Set the vertical axis where an automatic one would magnify a trifle, or make room for one thin interval."""
+    """Set the vertical axis where an automatic one would magnify a trifle, or be stretched by a thin segment."""
     values = np.concatenate([np.asarray(series.values, dtype=float) for series in chart.series])
     bounded = [series for series in chart.series if series.mark != "bar" and series.high is not None]
     if not bounded or not np.isfinite(values).any():
         return None
     edges = np.concatenate([values, *(np.asarray([s.low, s.high], dtype=float).ravel() for s in bounded)])
     reference = chart.reference[0] if chart.reference else 0
-    top = 1.6 * max(float(np.nanmax(values)), reference)
     # Only exposure bars can show the reader why an interval runs off the chart.
-    if chart.exposure and top > 0 and (edges > top).any():
+    if chart.exposure and 0 < (top := max(_top(chart), HEADROOM * reference)) < np.nanmax(edges):
         return min(0.0, float(np.nanmin(edges))), top
     if reference > 0 and not chart.exposure and np.nanmax(np.abs(edges / reference - 1)) < 0.1:
         return 0.89 * reference, 1.11 * reference
     return None
+
+
+def _top(chart: Chart) -> float:
+    """Return the height that shows every line, all of each large segment's intervals, and the foot of every other."""
+    share = np.asarray(chart.exposure, dtype=float) / np.nansum(chart.exposure or [])
+    heights = []
+    for series in chart.series:
+        values = np.asarray(series.values, dtype=float)
+        if series.low is not None and series.high is not None:
+            heights.append(1.05 * np.asarray(series.high, dtype=float)[share >= LARGE_SHARE])
+            if series.meaning == "actual":
+                values = np.where(share < TINY_SHARE, series.low, values)
+        heights.append(HEADROOM * values)
+    return float(np.nanmax(np.concatenate(heights)))

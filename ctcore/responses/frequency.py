@@ -25,7 +25,7 @@ class Frequency(Response):
     glossary = MappingProxyType(
         {
             "Exposure": "How much risk was carried: most often time on cover. Each section gives its unit.",
-            "Frequency": "Claims for each unit of exposure. 7% is 7 claims for every 100 units.",
+            "Frequency": "The number of claims for so much exposure: most often, for 100 years on cover.",
         }
     )
     limitations = (

@@ -141,8 +141,13 @@ class Words:
         return list(self.scale * np.asarray(rates, dtype=float))
 
     def heading(self, title: str) -> str:
-        """Add the currency, if there is one, to the heading of a column of totals or rates."""
+        """Add the currency, if there is one, to the heading of a column of totals."""
         return f"{title} ({self.currency.strip()})" if self.currency else title
+
+    def rate_column(self, title: str) -> tuple[str, Style]:
+        """Return the heading and style of a column of rates. One of percentages needs no unit."""
+        unit = f"{self.currency.strip()} {self.per.removeprefix(f'{self.events} ')}".strip()
+        return title if self.rate_style == "rate" else f"{title} ({unit})", self.rate_style
 
 
 def frequency_words(unit: RateUnit, sign: str) -> Words:
@@ -150,4 +155,6 @@ def frequency_words(unit: RateUnit, sign: str) -> Words:
     words = Words(
         "claim frequency", "frequency", f"claims {unit.per(sign)}", "3", "Claims", rate_unit=unit, unit_sign=sign
     )
-    return replace(words, per=f"claims per 100 {unit.noun}", rate_style="rate", scale=100.0) if unit.is_time else words
+    return (
+        replace(words, per=f"claims per 100 {unit.noun}", rate_style="per 100", scale=100.0) if unit.is_time else words
+    )

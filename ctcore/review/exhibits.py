@@ -12,6 +12,7 @@ from ctcore.review.sections import Chart, Columns, Series, Table
 from ctcore.wording import Style, shown
 
 MOST_BARS = 24
+LEAST_BAND_SHARE = 0.02  # of exposure
 WEIGHT = "P, the weight on the prior"
 P: Columns = {"prior_weight": ("P (weight on the prior)", "3")}
 AE: Columns = {"ae": ("A/E", "2"), "ae_low": ("95% from", "2"), "ae_high": ("95% to", "2")}
@@ -24,6 +25,13 @@ def largest_factors(amounts: "pd.Series") -> "pd.Series":
         return amounts
     is_shown = (amounts.abs().rank(ascending=False, method="first") < MOST_BARS).to_numpy()
     return pd.concat([amounts[is_shown], pd.Series({f"All {(~is_shown).sum()} others": amounts[~is_shown].sum()})])
+
+
+def without_slivers(bands: pd.DataFrame) -> pd.DataFrame:
+    """Join each band of price that tied prices have left nearly empty to the one before it, or else the one after."""
+    is_full = bands["exposure"] >= LEAST_BAND_SHARE * bands["exposure"].sum()
+    how = dict.fromkeys(bands.select_dtypes("number").columns, "sum") | {"lowest": "min", "highest": "max"}
+    return bands.groupby(is_full.cumsum().clip(lower=1).to_numpy()).agg(how).reset_index(drop=True)
 
 
 def coarse_style(words: Words) -> Style:
@@ -40,7 +48,8 @@ def error_against(lead: Any, name: str, deviance: float) -> str:
 
 def claims(words: Words) -> Columns:
     """Return the column of actual claims."""
-    return {"claims": (words.claims_heading, "count")}
+    is_restated = words.is_money and words.restated_as
+    return {"claims": (words.heading("Restated cost") if is_restated else words.claims_heading, "count")}
 
 
 def expected(words: Words) -> Columns:
@@ -55,7 +64,7 @@ def volume(words: Words) -> Columns:
 
 def price(words: Words) -> Columns:
     """Return the column of the model's rate."""
-    return {"price": (words.heading(f"Model {words.measure}"), words.rate_style)}
+    return {"price": words.rate_column(f"Model {words.measure}")}
 
 
 def observed(words: Words, table: pd.DataFrame) -> Series:
@@ -103,14 +112,14 @@ def segment_table(words: Words, title: str, column: str, table: pd.DataFrame) ->
     """Tabulate the figures behind `one_way_chart`."""
     columns: Columns = {"segment": (column, "text"), **ROWS, **volume(words), **expected(words)}
     columns |= {
-        "observed": (words.heading(f"Actual {words.measure}"), words.rate_style),
+        "observed": words.rate_column(f"Actual {words.measure}"),
         **price(words),
     }
     columns |= {
         "price_low": ("Model from", words.rate_style),
         "price_high": ("Model to", words.rate_style),
     }
-    columns |= {**P, "spread": ("Members' spread", "percent")}
+    columns |= {**P, "spread": ("Networks' spread", "percent")}
     if words.rate_unit.is_offer:  # each is a row, and their model has no members
         table = table.drop(columns=["rows", "spread"], errors="ignore")
     return Table.of(title, table, columns, detail=True)

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 import pandas as pd
 
+from ctcore.analysis import performance
 from ctcore.analysis.evidence import ResultTables, StoredTables, stored_together
 from ctcore.analysis.holdout import LevelSizeTables, OneWayTables, OverallTables
 from ctcore.analysis.layout import Layout, Sample
@@ -91,6 +92,11 @@ class Results:
     def claim_size(self) -> float:
         """Return the total that carries about as much evidence as one counted claim."""
         return self.layout.family.claim_size(self.dispersion)
+
+    @property
+    def claim_count(self) -> float:
+        """Return how many claims' worth of evidence the holdout has."""
+        return performance.claim_count(self.overall, self.layout.family)
 
     @property
     def holdout_caption(self) -> str:

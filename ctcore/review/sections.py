@@ -3,8 +3,8 @@
 Signed editions store these classes, so a field keeps its meaning, and a new one needs a default.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field
@@ -49,19 +49,34 @@ class Table:
     columns: list[tuple[str, Style]]
     rows: list[list[Any]]
     detail: bool = False  # the figures behind a chart: folded away on screen, and left out of printed documents
+    screen_only: Sequence[int] = ()  # the columns that could point to a person, which no document has
 
     @classmethod
-    def of(cls, title: str, frame: "pd.DataFrame", columns: Columns, *, detail: bool = False) -> "Table":
+    def of(
+        cls,
+        title: str,
+        frame: "pd.DataFrame",
+        columns: Columns,
+        *,
+        detail: bool = False,
+        screen_only: Collection[str] = (),
+    ) -> "Table":
         """Make a table of a frame. Any of `columns` that the frame lacks is left out."""
         present = [name for name in columns if name in frame]
-        return cls(
-            title, [columns[name] for name in present], frame[present].astype(object).to_numpy().tolist(), detail
-        )
+        rows = frame[present].astype(object).to_numpy().tolist()
+        places = [place for place, name in enumerate(present) if name in screen_only]
+        return cls(title, [columns[name] for name in present], rows, detail, places or ())
 
     @classmethod
     def of_text(cls, title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
         """Make a table whose every column is text."""
         return cls(title, [(heading, "text") for heading in headings], [list(row) for row in rows])
+
+    def for_documents(self) -> "Table":
+        """Return it without its `screen_only` columns. If those are all, it has no rows."""
+        kept = [place for place in range(len(self.columns)) if place not in self.screen_only]
+        rows = [[row[place] for place in kept] for row in self.rows] if kept else []
+        return replace(self, columns=[self.columns[place] for place in kept], rows=rows, screen_only=())
 
     def cells(self) -> list[list[str]]:
         """Return the rows as a reader sees them."""
@@ -134,3 +149,13 @@ class Section:
     verdicts: list[Verdict] = field(default_factory=list)
     # Which rows the figures come from. Format 2 stored it as `basis`.
     caption: Annotated[str, Field(validation_alias=AliasChoices("caption", "basis"))] = ""
+
+    def for_documents(self) -> "Section":
+        """Return it without what only the screen may show."""
+        blocks: list[Block] = []
+        for block in self.blocks:
+            if not (isinstance(block, Table) and block.screen_only):
+                blocks.append(block)
+            elif (table := block.for_documents()).rows:
+                blocks.append(table)
+        return replace(self, blocks=blocks)

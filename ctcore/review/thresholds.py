@@ -18,7 +18,7 @@ class Thresholds(BaseModel, frozen=True, extra="forbid"):
     ae_red: float = Field(0.10, gt=0, title="A/E: red beyond this from 1, if the interval excludes 1")
     false_discovery: float = Field(0.05, gt=0, lt=1, title="Segments: false-discovery rate")
     segment_error: float = Field(0.30, gt=0, title="Segments: green only if able to find an error of")
-    spread: float = Field(0.10, gt=0, title="Members' spread: flag segments above")
+    spread: float = Field(0.10, gt=0, title="Networks' spread: flag segments above")
     dislocation: float = Field(0.10, gt=0, le=1, title="Impact: refer up when more than this share moves over 10%")
     group_gap: float = Field(0.05, gt=0, title="Groups: look into an A/E gap above")
     least_group: int = Field(10, ge=1, title="Groups: hide cells with fewer policies than")

@@ -10,6 +10,7 @@ from ctcore.analysis.evidence import ResultTables
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
+from ctcore.arrays import Floats
 from ctcore.history.context import RiskContext
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.plan import PricePlan
@@ -60,6 +61,8 @@ class ModelUnderReview:
         gives None if the portfolio's risks do not come back, and for a part.
     risk_names
         Given the column of risks and some rows, returns each one's risk, or "" if no document may name it.
+    outcomes_by_part
+        Given some rows, returns their outcomes and weights in each part of the response. A proposal has no `parts`.
     """
 
     plan: PricePlan
@@ -73,6 +76,7 @@ class ModelUnderReview:
     tested_history: Callable[[], RiskContext | None]
     history: Callable[[], RiskContext | None]
     risk_names: Callable[[str, "pd.Series"], list[str]]
+    outcomes_by_part: Callable[["pd.Series"], Mapping[str, tuple[Floats, Floats]]]
 
 
 @dataclass(frozen=True)

@@ -236,7 +236,7 @@ def table(part: Table, links: Links = None) -> None:
             numeric = style != "text" and values.dtype.kind in "fiu"
             if style != "text" and not numeric:  # figures beside blanks or words
                 values = values.map(partial(shown, style=style))
-            percent = numeric and "%" in FORMATS[style]
+            percent = numeric and ("%" in FORMATS[style] or style == "per 100")
             frame[str(place)] = 100 * values if percent else values if numeric else values.astype("str")
             pattern = f"%{FORMATS[style].replace('%', 'f%%')}" if numeric else None
             headings[str(place)] = (

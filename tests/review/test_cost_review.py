@@ -11,18 +11,21 @@ import pytest
 from helpers import approve, ctcore, submit
 
 from ctcore import InputError, load_model
-from ctcore.analysis import evidence, segments
+from ctcore.analysis import evidence, performance, segments
 from ctcore.analysis.holdout import OverallTables, ScoredHoldout
 from ctcore.analysis.scored import Scored
 from ctcore.demo.extracts import write_extract
 from ctcore.demo.synthetic_cost import PERILS, TARGET_RATIO, cost_book
+from ctcore.families import GAMMA
 from ctcore.indication.judgements import Judgements
 from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.recipes import Recipe
+from ctcore.review.documents import scorecard
 from ctcore.review.paper import Paper, Target
 from ctcore.review.registry import verdicts
+from ctcore.review.topics.accuracy import perils
 from ctcore.review.topics.accuracy.judging import BY_PERIL, OVERALL_AE
 from ctcore.review.topics.accuracy.tables import PerilTables
 from ctcore.review.topics.adequacy import presenting as adequacy
@@ -170,6 +173,45 @@ def test_a_published_frequency_is_costed_without_intervals_then_changed_exported
     assert [row[1] for row in table.rows] == ["None: all are estimated", "Cap 9,000", "Cap 9,000"]
     for row, findings in zip(table.rows, (fitted, base, base), strict=True):
         assert row[-1].startswith(f"{Indication(findings.results).change()['change']:+.1%}")
+
+
+def test_a_proposal_keeps_the_fitted_models_scores_by_peril(fitted, proposal):
+    before, after = (perils.scores(findings.results)[["claims", "ae", "gini"]] for findings in (fitted, proposal))
+    pd.testing.assert_frame_equal(before, after, rtol=1e-5)
+    assert colours(proposal.results)["by_peril"] == colours(fitted.results)["by_peril"]
+
+
+def test_one_claim_or_a_lead_of_rounding_decides_nothing(fitted):
+    one = pd.DataFrame({"policy": [0], "claims": 15_000.0, "exposure": 1.0, "price": 1500.0, "flat": 1400.0})
+    many = pd.DataFrame({"policy": range(60), "claims": 100.0, "exposure": 1.0, "price": 99.00001, "flat": 99.0})
+    many["claims"] += np.random.default_rng(0).normal(0, 0.001, 60)
+    table = fitted.results.tables(PerilTables).by_peril.query("not part.str.startswith('severity-')")
+    parts = {"severity-0": one, "severity-1": many.assign(claims=many["claims"] * np.tile([0.99, 1.01], 30))}
+    tables = [performance.overall(rows, ["price", "flat"], GAMMA).assign(part=part) for part, rows in parts.items()]
+    results = fitted.results.with_tables(PerilTables(pd.concat([table, *tables], ignore_index=True)))
+    scores = perils.scores(results).loc[list(parts)]
+    assert colours(results)["by_peril"] == "grey" and list(scores["against_flat"]) == ["Too few claims", "Level"]
+    assert scores["ae_high"].iloc[0] / scores["ae_low"].iloc[0] > 3
+
+
+def test_the_waterfall_ends_on_the_expected_loss_ratio_and_its_line_gives_the_change(fitted):
+    results = replace(fitted.results, paper=Paper(items={"1": Target(ratio=0.8, fixed_expense=50)}))
+    (chart,), indication = scorecard.way_to_the_answer(results), Indication(results)
+    expected, (aim, label) = chart.series[0].values[-1], chart.reference
+    assert expected == pytest.approx(indication.loss_ratio()["ratio"]) and f"{aim:.1%}" in label
+    assert expected / aim - 1 == pytest.approx(indication.change()["change"])
+    assert adequacy.key_figures(results)[-1][2].count(".") == 2
+
+
+def test_documents_have_every_change_in_full_and_no_single_policy(proposal):
+    edition = proposal.edition()
+    for name, heading in (("large_losses", "Row of the policy file"), ("impact", "Largest movers")):
+        assert heading in str(edition.sections[name]) and heading not in str(edition.document("documentation"))
+    assert "The largest claims" in str(edition.document("documentation"))
+    paper, changes = edition.document("pack"), proposal.results.evidence["proposal_changes"]["change"]
+    printed = [row[0] for row in edition.sections["paper: changes"].blocks[0].rows]
+    assert all(cell.startswith(change) for cell, change in zip(printed, changes, strict=True))
+    assert {"A/E", "Gini", "P"} <= {row[0] for row in paper.sections[-1].blocks[0].rows}
 
 
 def test_each_money_check_can_fail(fitted):

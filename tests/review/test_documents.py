@@ -17,8 +17,9 @@ from ctcore.analysis import segments
 from ctcore.analysis.banding import Banding
 from ctcore.analysis.layout import Layout
 from ctcore.indication.basis import Basis, PerilBasis
-from ctcore.render import documents, pictures, screen, theme
-from ctcore.review import disclosure, paper, registry
+from ctcore.render import documents, office, pictures, screen, theme
+from ctcore.responses.frequency import Frequency
+from ctcore.review import disclosure, exhibits, paper, registry
 from ctcore.review.documents import scorecard, support
 from ctcore.review.documents.edition import Document
 from ctcore.review.results import Results
@@ -211,3 +212,27 @@ def test_a_click_on_the_pooled_bar_opens_every_level_that_has_no_bar(workspace, 
     j = results.factor_columns["make"]
     others = list(range(2, len(results.layout.bandings[j].labels)))
     assert [bands_behind(results, j, [1, 0, -1], place) for place in range(3)] == [[1], [0], others]
+
+
+def test_ticks_differ_and_only_a_thin_segment_may_run_off_a_chart():
+    def chart(exposure, values=(0.01, 0.01), meaning="prior_weight"):
+        series = Series("", meaning, "point", list(values), [0.005, 0.005], [0.012, 5 * values[1]])
+        return Chart("", ["a", "b"], "", "", "2", [series], exposure)
+
+    assert screen.figure(chart([1, 1])).layout.yaxis.tickformat == ",~f"
+    assert theme.y_range(chart([1, 1])) is None and theme.y_range(chart([100, 1])) == (0, 0.016)
+    assert theme.y_range(chart([10_000, 1], (0.01, 3.0), "actual")) == (0, 0.016)
+
+
+def test_a_nearly_empty_band_of_price_joins_its_neighbour():
+    bands = pd.DataFrame({"exposure": [1, 50, 1, 48], "lowest": [1, 2, 3, 4], "highest": [1, 2, 3, 4]})
+    assert exhibits.without_slivers(bands).to_numpy().tolist() == [[52, 1, 3], [48, 4, 4]]
+
+
+def test_a_frequency_has_one_unit_in_sentences_tables_and_workbooks():
+    words = Frequency().words
+    table = Table("", [words.rate_column("Frequency")], [[0.2585]])
+    assert words.rate(0.2585) == "25.85 claims per 100 policy-years"
+    assert (table.columns[0][0], table.cells()) == ("Frequency (per 100 policy-years)", [["25.85"]])
+    sheet = openpyxl.load_workbook(io.BytesIO(office.sheets([Section("Title", [table])]))).worksheets[0]
+    assert sheet["A6"].value == pytest.approx(25.85) and sheet.sheet_properties.pageSetUpPr.fitToPage

@@ -236,18 +236,18 @@ def test_a_later_portfolio_tests_the_refit_on_none_of_the_rows_that_it_learned_f
     assert rows["price"].to_numpy() == pytest.approx(plans.load(space, model).rates(synthetic_book(1, ROWS)))
     assert not verdict(findings) and "having more claims" in findings.section("challengers").blocks[1]
 
-    # The old holdout's policies again, so that the mix has not moved at all.
+    # The old policies again, so that the mix has not moved at all.
     renewed = imported(
         space,
-        old.query("part == 'test'").assign(
-            policy=lambda b: b["policy"] + 9 * ROWS, part=["test", "learn"] * (ROWS // 8), claims=1, amount=500.0
-        ),
+        old.assign(policy=lambda b: b["policy"] + 9 * ROWS, claims=1, amount=500.0),
         "renewed",
     )
     monitoring.monitor(space, refitted.review, renewed)
     periods = assessing.read_evidence(space.path(space.records(Monitoring)[-1], "evidence"))["periods"]
     assert periods["ae"].iloc[0] == pytest.approx(refitted.results.overall["ae"])
-    assert periods["mix"].iloc[1] == pytest.approx(0, abs=1e-8)
+    assert periods["expected"][1] / periods["exposure"][1] == pytest.approx(periods["mean_price"][0], rel=1e-6)
+    assert periods["prior_weight"][1] == pytest.approx(periods["prior_weight"][0])
+    assert "by +0.0% from" in monitoring.finding(space, refitted.review).section.blocks[0]
 
 
 def test_the_same_rows_imported_again_are_tested_by_the_tested_fit(space, refitted):

@@ -77,7 +77,10 @@ def test_it_is_said_in_money_or_claims_and_for_a_year_only_if_the_book_has_dates
     assert "a year" not in said
 
     dated = Findings(workspace, review)
-    assert re.search(r"out, which is \d+ claims? a year\.", thinnest(dated.results).blocks[0])
+    finding, table = thinnest(dated.results).blocks
+    assert re.search(r"out, which is \d+ claims? a year on its [\d,]+ policy-years in an average year\.", finding)
+    for _, evidence, at_stake, rate, doubt, in_doubt, *_ in table.rows:
+        assert at_stake * rate * doubt == pytest.approx(in_doubt) and at_stake == pytest.approx(evidence / 2, rel=0.01)
     in_all = dated.scored.within("all").totals()["price"].iloc[0]
     assert dated.results.tables(DoubtTables).doubts.query("column == 0")["expected"].sum() == pytest.approx(
         in_all / 2, rel=0.01
@@ -89,3 +92,11 @@ def test_a_book_with_no_thin_segment_says_so(findings):
     results = findings.results.with_tables(DoubtTables(doubts.assign(doubt=doubts["doubt"] / 10)))
     assert thinnest(results).blocks[0].startswith("No segment stands out as thin")
     assert thin_segments(results)["doubt"].is_monotonic_decreasing
+
+
+def test_the_stated_range_holds_nine_tenths_of_exposure(findings):
+    text = findings.section("estimates").blocks[0]
+    low, high = map(float, re.search(r"between £([\d.]+) and £([\d.]+)\.", text).groups())
+    rows = findings.scored.rows(["exposure", "price"])
+    for outside in (rows["price"] < low - 0.01, rows["price"] > high + 0.01):
+        assert 0.02 < np.average(outside, weights=rows["exposure"]) <= 0.05

@@ -80,8 +80,9 @@ def test_the_command_tells_keep_rebase_refit_and_breach_apart(workspace, approve
     assert stability.status == "red"
     assert monitored(later.assign(driver_age=18 + later["driver_age"] // 5)) == 4
     periods = assessing.read_evidence(workspace.path(workspace.records(Monitoring)[-1], "evidence"))["periods"]
-    frequency = periods["claims"] / periods["exposure"]
-    assert (1 + periods["mix"][1]) * (1 + periods["level"][1]) == pytest.approx(frequency[1] / frequency[0])
+    reviewed = assessing.scored_of(workspace, review).within("all").totals().iloc[0]
+    mix = (periods["expected"] / periods["exposure"])[1] / (reviewed["price"] / reviewed["exposure"]) - 1
+    assert f"by {mix:+.1%} from" in monitoring.finding(workspace, reviews.load(workspace, review.id)).section.blocks[0]
 
 
 def test_every_period_is_retested_and_a_breach_stays_until_it_is_answered(workspace, approver, review, tmp_path):

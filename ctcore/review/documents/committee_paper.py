@@ -1,5 +1,8 @@
 """The committee paper: at most eight pages before the minute, unless people write more."""
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +10,7 @@ from ctcore.families import LOG
 from ctcore.responses.retention import TakeUp
 from ctcore.review.documents import scorecard, support
 from ctcore.review.documents.brevity import ROWS, Verbatim, brief, clipped
+from ctcore.review.documents.glossary import glossary
 from ctcore.review.documents.method import summary
 from ctcore.review.documents.submission import Submission
 from ctcore.review.paper import FIELDS, PEOPLE, AcceptedRed, Condition
@@ -35,6 +39,9 @@ ROOM_FOR_A_CHART, PARAGRAPH_END = 2700, 90
 MOST_NOTES = 3  # conditions, or pinned views
 LEAST_SHARE = 0.005  # of exposure, for a value to be quoted as a factor's extreme
 _OVERALL = ("target ratio", "target change", "build-up", "target after lapses", "lapses", "limits")  # kinds of change
+LEAST_MOVE = 0.005  # of a relativity, that is worth a mention
+_AGAINST = ". Against the evidence: it leaves a relativity outside the model's interval."
+_TERMS_OF_ART = {"A/E", "Burning cost", "GBM", "Gini", "GLM", "Holdout", "Kappa", "P", "Refit", "Relativity", "Z"}
 _EXTREMES = f"among values with at least {LEAST_SHARE:.1%} of exposure"
 
 
@@ -42,7 +49,9 @@ def first_page(submission: Submission) -> dict[str, Section]:
     """Write the sections of the first page, by id, with a chart if there is room for one."""
     results = submission.results
     supported = support.sentences(results, submission.verdicts)
-    at_stake = "The money at stake" if results.response.sets_prices else "What a change in price does"
+    at_stake = "The money at stake" if results.response.is_money else "What is at stake"
+    if not results.response.sets_prices:
+        at_stake = "What a change in price does"
     sections = {
         "modelled": Section("What is modelled", [*submission.notices, *what_is_modelled(submission)]),
         "decision": _decision(submission),
@@ -59,8 +68,8 @@ def first_page(submission: Submission) -> dict[str, Section]:
     return page
 
 
-def body(submission: Submission) -> dict[str, Section]:
-    """Write the sections between the first page and the minute, by id."""
+def body(submission: Submission, first: dict[str, Section]) -> dict[str, Section]:
+    """Write the sections between the `first` page and the minute, by id."""
     results, proposed = submission.results, submission.results.find(ProposalTables)
     sections = {
         "responsibility": _responsibility(submission),
@@ -73,10 +82,26 @@ def body(submission: Submission) -> dict[str, Section]:
         "who pays": _who_pays(results) if results.response.sets_prices else Section("", []),
         "thinnest": thinnest(results),
         "history": history.for_the_committee(results),
-        "judgements": _judgements(results),
+        "judgements": _judgements(results, with_chart=not any(isinstance(b, Chart) for b in first["support"].blocks)),
         "pins": _pins(submission),
     }
     return {f"paper: {name}": brief(section) for name, section in sections.items()}
+
+
+def terms(results: Results, sections: Iterable[Section]) -> Section:
+    """Write the section that explains those terms of art which some sections use."""
+    texts = []
+    for section in sections:
+        texts += [section.caption, *(verdict.finding for verdict in section.verdicts)]
+        texts += [block for block in section.blocks if isinstance(block, str)]
+        texts += [name for block in section.blocks if isinstance(block, Table) for name, _ in block.columns]
+    text, meanings = " ".join(texts), glossary([type(results.response)], results.words)
+    rows = [
+        [term, meanings[term]]
+        for term in sorted(_TERMS_OF_ART & meanings.keys(), key=str.lower)
+        if re.search(rf"\b{term}\b", text, re.IGNORECASE if len(term) > 1 else 0)
+    ]
+    return Section("What the terms mean", [Table.of_text("", ["Term", "Meaning"], rows)])
 
 
 def what_is_modelled(submission: Submission) -> list[str]:
@@ -86,7 +111,9 @@ def what_is_modelled(submission: Submission) -> list[str]:
     schema = portfolio.schema
     spans = {column.column: column.values for column in portfolio.profile}
     dated = next((name for name in (schema.cover.start, schema.time) if name and spans.get(name)), None)
-    period = f"{spans[dated]} (column {dated})" if dated else "not known, since the data has no dates"
+    period = "not known, since the data has no dates"
+    if dated:
+        period = f"{' to '.join(dict.fromkeys(spans[dated].split(' to ')))} (column {dated})"
     counted_perils = portfolio.claims.perils if portfolio.claims else {}
     perils = results.words.scope or listed(counted_perils, 6) or "all claims in the data, taken together"
     covers = "" if schema.offers else f"Perils: {clipped(perils, 200)}. "
@@ -138,16 +165,14 @@ def _reds_and_gaps(submission: Submission) -> Section:
 
 
 def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Section:
-    """List the changes. If there are too many, the target and limits are kept first, and then those against the
-    evidence.
-    """
+    """List the changes, each in full. Of too many, the target and limits are kept, and those against the evidence."""
     changes = proposed.proposal_changes
     changes = changes.assign(overall=[kind in _OVERALL for kind in kinds], against=changes["outside"] > 0)
     changes = changes[changes["replaced"] == 0]
     if len(changes) > ROWS:
         changes = changes.sort_values(["overall", "against"], ascending=False, kind="stable")
     rows = [
-        [f"{proposal.AGAINST}: {row['change']}" if row["against"] else row["change"], Verbatim(row["reason"])]
+        [Verbatim(row["change"] + (_AGAINST if row["against"] else "")), Verbatim(row["reason"])]
         for row in changes.to_dict("records")
     ]
     blocks: list[Block] = [
@@ -161,8 +186,10 @@ def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Se
     return Section("What is proposed", list(filter(None, blocks)), caption=impact.RENEWING)
 
 
-def _judgements(results: Results) -> Section:
+def _judgements(results: Results, *, with_chart: bool) -> Section:
     blocks, basis = sensitivity.effects(results), results.layout.basis
+    if blocks and with_chart:
+        blocks += scorecard.way_to_the_answer(results)
     if blocks and basis and basis.outlook:
         blocks += [judgements.by_peril(basis), judgements.found_in_time(basis), cross_checks.back_test(results)[0]]
     return Section("Each judgement, and its effect", blocks, caption="All rows.")
@@ -188,9 +215,9 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
     for name in tables:
         table = rate_tables.as_they_move(results, proposed, name)
         table = table.assign(move=np.log(table["proposed"] / table[old])).dropna(subset="move")
-        size[name] = table["move"].abs() @ table["exposure"]
         ranked = _common(table).sort_values("move")
-        ends = (ranked[ranked["move"] > 0.005].tail(1), ranked[ranked["move"] < -0.005].head(1))
+        ends = (ranked[ranked["move"] > LEAST_MOVE].tail(1), ranked[ranked["move"] < -LEAST_MOVE].head(1))
+        size[name] = table["move"].abs() @ table["exposure"] if any(map(len, ends)) else 0
         rows[name] = [name, *(_from_to(end, old) for end in ends)]
     order = sorted(tables, key=lambda name: (name in results.response.cover_flags, -size[name]))
     # A table that a person has changed is what the committee is asked about.
@@ -247,7 +274,7 @@ def _fitted(results: Results) -> Section:
                 quoted = [f"{end['relativity']:.2f} for {clipped(end['level'], 50)}" for end in ends]
                 if len(ranked) == 1:
                     quoted = ["Too few common values to say"] * 2
-                elif np.ptp(ranked["relativity"]) < 0.005:
+                elif np.ptp(ranked["relativity"]) < LEAST_MOVE:
                     quoted = ["No effect"] * 2
                 rows.append([name, *quoted])
         blocks.append(

@@ -11,13 +11,13 @@ from ctcore.review.documents.submission import Submission
 from ctcore.review.paper import FIELDS, Condition, Paper
 from ctcore.review.results import Results
 from ctcore.review.sections import STATUS_WORDS, Block, Section, Table
-from ctcore.review.topics.accuracy import perils
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.drivers import presenting as drivers
 from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
 from ctcore.review.topics.monitoring.judging import GINI_FALL, LEVEL_IN_ALL, LEVEL_IN_ONE
 from ctcore.review.topics.monitoring.measuring import SEGMENT_FALSE_DISCOVERY
+from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.wording import counted, day, listed, with_interval
 
 LIMITATIONS = [
@@ -62,7 +62,7 @@ def factors(results: Results) -> Section:
         left_out.append([listed(ignored, len(ignored)), "Factors of the challengers, which this model does not use"])
     blocks: list[Block] = [
         f"Of {counted(len(results.portfolio.profile), 'column')}, {len(used)} went in as factors. They were chosen "
-        "when the data was imported, and none was dropped by a test. A factor is shown to help if shuffling its "
+        "when the data was imported, and the model was fitted on them all. A factor is shown to help if shuffling its "
         "values in the holdout makes the deviance clearly worse.",
         Table.of_text("In", ["Factor", "On the holdout", "Rise in deviance if shuffled"], rows),
         *drivers.register(results).blocks,
@@ -74,6 +74,8 @@ def factors(results: Results) -> Section:
 def _what_it_adds(test: Any) -> list[str]:
     if test is None:
         return ["Not tested", ""]
+    if test["permutation_low"] == test["permutation_high"] == 0:
+        return ["Moves none of the prices that were tested", ""]
     return ["Helps" if test["permutation_low"] > 0 else "Not shown to help", with_interval(test, "permutation", "3")]
 
 
@@ -82,7 +84,7 @@ def in_full(section: Section) -> Section:
     return replace(section, blocks=[replace(b, detail=False) if isinstance(b, Table) else b for b in section.blocks])
 
 
-def under_a_proposal(fitted: Results | None) -> Section:
+def under_a_proposal(results: Results, fitted: Results | None) -> Section:
     """Write the section of the fitted model's tables that Rates does not show."""
     title = "The fitted model's other tables"
     if not fitted:
@@ -91,10 +93,11 @@ def under_a_proposal(fitted: Results | None) -> Section:
     for name, table in drivers.pooled_tables(fitted).items():
         if name not in fitted.factor_columns:  # a two-way table
             blocks += drivers.own_table(fitted, name, table)
-    tested = perils.by_peril(fitted)
-    if tested.blocks:
-        blocks += [f"The scores by peril are from the fitted model's own review. {tested.caption}", *tested.blocks]
-    return Section(title, [*blocks, *drivers.relativities_by_peril(fitted).blocks])
+    blocks += drivers.relativities_by_peril(fitted).blocks
+    if not (blocks and results.tables(ProposalTables).summary["tables_only"]):
+        return Section(title, blocks)
+    note = "The tariff takes the place of these, so only the HTML and Excel forms of this document have their figures."
+    return Section(title, [note, *(replace(b, detail=True) if isinstance(b, Table) else b for b in blocks)])
 
 
 def tests(submission: Submission) -> Section:

@@ -55,7 +55,9 @@ class Edition:
     def document(self, kind: DocumentKind) -> Document:
         """Put one document together, without the sections that have nothing to say."""
         outline = self.outlines[kind]
-        front, body = ([self.sections[name] for name in names] for names in (outline.front, outline.sections))
+        front, body = (
+            [self.sections[name].for_documents() for name in names] for names in (outline.front, outline.sections)
+        )
         filled = [section for section in body if section.blocks or section.verdicts]
         return Document(outline.title, self.name, self.status, self.draft, self.at, front, filled, outline.contents)
 

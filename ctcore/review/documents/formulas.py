@@ -32,7 +32,7 @@ _MANUAL: Formulas = [
     ("P", "v / the variance between risks, and at most 1"),
 ]
 _NETWORK: Formulas = [
-    ("Rate", "The mean of the members' predictions, scaled so that expected equals actual on the learning data"),
+    ("Rate", "The mean of the networks' predictions, scaled so that expected equals actual on the learning data"),
     ("P", "The attention that the CLS token pays to itself, in the first layer. It is no measure of a price's error."),
 ]
 _HISTORY: Formulas = [
@@ -71,13 +71,13 @@ _RETENTION: Formulas = [
     ),
     ("P", "The tables' part of v / the variance between customers, and at most 1"),
 ]
-_COST: Formulas = [
-    ("Burning cost", "Σ over the perils covered of frequency x capped severity x loading"),
-    (
-        "Loading",
-        "1 + (cost above the cap + recoveries and money with no claim + claims without cover) / capped cost, for each "
-        "peril. The part above the cap varies by segment, by Gamma-Poisson credibility, and severity carries that.",
-    ),
+_BURNING_COST = "Burning cost", "Σ over the perils covered of frequency x capped severity x loading"
+_LOADING = (
+    "Loading",
+    "1 + (cost above the cap + recoveries and money with no claim + claims without cover) / capped cost, for each "
+    "peril. The part above the cap varies by segment, by Gamma-Poisson credibility, and severity carries that.",
+)
+_IN_TIME: Formulas = [
     (
         "The model of time",
         "For each peril's counts and capped severity, by month of loss: ln(known / what the factors expect) = level + "
@@ -94,8 +94,8 @@ _COST: Formulas = [
         "(1 + yearly trend) ^ years from the loss to the rate period's average loss, unless factors were set by year. "
         "A trend that is set replaces the fitted one, about the average date of the known claims.",
     ),
-    ("Rate level", "What like policies were charged, by the week in which their terms began, with steps and creep."),
 ]
+_RATE_LEVEL = "Rate level", "What like policies were charged, by the week their terms began, with steps and creep."
 _WITHOUT_COUNTS = (
     "Burning cost",
     "Σ over the perils covered of one rate, fitted to capped and loaded cost by Tweedie's equations with power 1.5. "
@@ -130,38 +130,36 @@ _PROPOSED: Formulas = [
 _UNIT_DEVIANCES = {1.0: "2 (y ln(y / m) - y + m)", 1.5: "4 (√y - √m)² / √m", 2.0: "2 (y / m - 1 - ln(y / m))"}
 
 
-def _model(results: Results, architecture: str) -> Formulas:
+def _of_the_rate(results: Results, architecture: str) -> Formulas:
+    """Return how the fitted model gives its rate. For cost, that is each frequency and severity."""
+    manual, basis = _MANUAL if results.layout.terms else [], results.layout.basis
+    if architecture in ("base-cost", "deep-cost") and basis and basis.has_counts:
+        (_, mean), weight = _NETWORK
+        return [("Frequency", mean), weight, ("Severity", "prior x the relativity of each factor"), _MANUAL[1]]
     by_architecture = {
-        "buhlmann": _MANUAL if results.layout.terms else [],
-        "base": _NETWORK,
-        "deep": _NETWORK,
-        "burning-cost": _MANUAL if results.layout.terms else [],
-        "base-cost": _NETWORK,
-        "deep-cost": _NETWORK,
+        "buhlmann": manual,
+        "burning-cost": manual,
+        **dict.fromkeys(["base", "deep", "base-cost", "deep-cost"], _NETWORK),
         "glm": _GLM,
         "retention": _RETENTION,
-        "adopted": [("Rate", "As the adopted file gives it. Its owner documents the method.")],
     }
     rows = list(by_architecture.get(architecture, []))
-    if architecture == "adopted" and results.layout.basis:
-        rows += _COST[1:]
-    elif basis := results.layout.basis:
-        burning_cost, *restating = _COST
-        if not basis.has_counts:
-            burning_cost = _WITHOUT_COUNTS
-        elif architecture in ("base-cost", "deep-cost"):
-            rows = [
-                ("Frequency", rows[0][1]),
-                rows[1],
-                ("Severity", "prior x the relativity of each factor"),
-                _MANUAL[1],
-            ]
-        elif rows:
-            rate, how = rows[0]
-            rows[0] = f"{rate} (of each frequency and severity)", how
-        rows = [burning_cost, *rows, *restating] if architecture else restating
+    if rows and basis and basis.has_counts:
+        rows[0] = "Rate (of each frequency and severity)", rows[0][1]
+    return rows
+
+
+def _model(results: Results, architecture: str) -> Formulas:
+    basis, rows = results.layout.basis, _of_the_rate(results, architecture)
+    if architecture == "adopted":
+        rows = [("Rate", "As the adopted file gives it. Its owner documents the method.")]
+    elif architecture and basis:
+        rows.insert(0, _BURNING_COST if basis.has_counts else _WITHOUT_COUNTS)
+    has_premium = results.has(AdequacyTables) and "renewing_current" in results.tables(AdequacyTables).rate_adequacy
+    if basis:
+        rows += [_LOADING, *(_IN_TIME if basis.as_at else []), *([_RATE_LEVEL] if basis.as_at and has_premium else [])]
     rows += _HISTORY if results.layout.history else []
-    if (sums := results.find(AdequacyTables)) and "renewing_current" in sums.rate_adequacy:
+    if has_premium:
         rows += _BUILD_UP if results.has(BuildUpTables) else _PREMIUM
     if (proposed := results.find(ProposalTables)) and proposed.summary["is_premium"]:
         rows += _PROPOSED
@@ -219,7 +217,9 @@ def _assumptions(results: Results) -> list[str]:
             if basis.has_counts
             else "The variance of a row's cost grows as its rate to the power of 1.5.",
             "Within a peril and segment, cost above the cap is in proportion to capped cost.",
-            "Claims will develop as earlier ones did, and the trend will hold until the rates have run off.",
+            "Claims will develop as earlier ones did, and the trend will hold until the rates have run off."
+            if basis.as_at
+            else "Claims are complete as reported, and their cost will not change.",
         ]
     if results.has(LapseTables):
         assumed.append("After lapses: the log odds of renewing fall in a straight line with the log of the offer.")

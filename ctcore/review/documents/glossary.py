@@ -27,7 +27,7 @@ TERMS = {
     "Learning data": "The rows that the model was trained on. Results on them flatter it.",
     "Lorenz curve": "The share of claims that comes from the lowest-priced share of exposure.",
     "Manual rate": "The prior times one relativity for each factor, before any interaction.",
-    "Members' spread": "The price is the mean of several networks, the members. This is how much they differ.",
+    "Networks' spread": "The price is the mean of several networks' prices. This is how much they differ.",
     "P": "The weight on the prior, from 0 to 1. In the default model it rises with the doubt about a price.",
     "Permutation importance": "How much worse the model gets when a factor's values are shuffled.",
     "Prior estimate": "The price before any factor is known: the portfolio's rate, or the current tariff's.",

@@ -37,7 +37,8 @@ def edition(submission: Submission, at: str) -> Edition:
     """Write every section of a version, and plan its two documents. `at` is the time, in ISO form."""
     results, verdicts, paper = submission.results, submission.verdicts, submission.results.paper
     pins = {f"pin {k}": view.section for k, view in enumerate(submission.pinned)}
-    first_page, body = committee_paper.first_page(submission), committee_paper.body(submission)
+    first_page = committee_paper.first_page(submission)
+    body = committee_paper.body(submission, first_page)
     signatures = minute.signing(submission.signatures, submission.version)
     meeting_record = minute.minute(paper, verdicts, submission.done, submission.earlier_actions)
     terms = Table.of_text("", ["Term", "Meaning"], glossary([type(results.response)], results.words).items())
@@ -63,11 +64,12 @@ def edition(submission: Submission, at: str) -> Edition:
         "minute": Section("Minute and signatures", [*meeting_record, *signatures, submission.covered]),
         "sources": documentation.sources(),
         "record": _record(submission),
+        "paper: terms": committee_paper.terms(results, [*first_page.values(), *body.values()]),
         "terms": Section("What the terms mean", [terms]),
     }
     if results.layout.is_proposal:
         sections["tables"] = documentation.in_full(sections["rates"])
-        sections["other_tables"] = documentation.under_a_proposal(submission.fitted)
+        sections["other_tables"] = documentation.under_a_proposal(results, submission.fitted)
     else:
         sections["tables"] = documentation.in_full(sections["relativities"])
         sections["other_tables"] = sections["peril_relativities"]
@@ -77,7 +79,7 @@ def edition(submission: Submission, at: str) -> Edition:
     unplaced = [name for name in registry.section_writers() if name not in placed]
     meeting = ["minute", "challenges"] if minute.has_challenges(paper) else ["minute"]
     outlines = {
-        "pack": Outline(TITLES["pack"], list(first_page), [*body, *meeting], contents=False),
+        "pack": Outline(TITLES["pack"], list(first_page), [*body, *meeting, "paper: terms"], contents=False),
         "documentation": Outline(
             TITLES["documentation"], ["purpose"], [*_MAKING, *_MONEY, *_TESTING, *unplaced, *pins, *_CLOSING, *_ANNEXES]
         ),

@@ -6,7 +6,7 @@ from ctcore.responses.words import Words
 from ctcore.review import registry
 from ctcore.review.documents import support
 from ctcore.review.results import Results
-from ctcore.review.sections import STATUS_WORDS, Block, Chart, Section, Verdict
+from ctcore.review.sections import STATUS_WORDS, Block, Chart, Section, Verdict, says_something
 from ctcore.review.topic import CommitteeQuestion
 from ctcore.review.topics.accuracy import presenting as accuracy
 from ctcore.review.topics.adequacy import presenting as adequacy
@@ -17,6 +17,8 @@ from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.retention import presenting as retention
 from ctcore.wording import listed, rounded_money
+
+LEAST_MOVE = 0.01  # from reported to expected cost, for its steps to be worth a chart
 
 
 def opening(results: Results, verdicts: list[Verdict]) -> list[Block]:
@@ -67,13 +69,24 @@ def money(results: Results) -> list[str]:
     return sentences
 
 
+def way_to_the_answer(results: Results) -> list[Chart]:
+    """Return the waterfall from reported to expected cost, unless there is none or its steps only cancel out."""
+    if not results.has(AdequacyTables):
+        return []
+    indication = Indication(results)
+    steps = indication.steps()
+    if not indication.has_premium and abs(steps[-1].reached - steps[0].reached) <= LEAST_MOVE * steps[0].reached:
+        return []
+    return _first_chart(adequacy.indicated_change(results))
+
+
 def charts(results: Results) -> list[Chart]:
     """Pick the chart of the way to the answer in money, if there is one, and that of how well the model predicts."""
-    sections = adequacy.indicated_change(results), accuracy.accuracy(results)
-    drawn = (
-        [block for block in section.blocks if isinstance(block, Chart) and len(block.x) > 1] for section in sections
-    )
-    return [*retention.charts(results), *(of_section[0] for of_section in drawn if of_section)]
+    return [*retention.charts(results), *way_to_the_answer(results), *_first_chart(accuracy.accuracy(results))]
+
+
+def _first_chart(section: Section) -> list[Chart]:
+    return [block for block in section.blocks if isinstance(block, Chart) and says_something(block)][:1]
 
 
 def headline(verdicts: list[Verdict]) -> str:

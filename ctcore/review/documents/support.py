@@ -1,8 +1,11 @@
 """Says what the evidence supports, in a few sentences. They are worked out from the verdicts, and never say more."""
 
+from ctcore.analysis.performance import lead_sign
 from ctcore.analysis.rivals import FITTED, FLAT, RIVALS
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
+from ctcore.review.topics.accuracy import level, steadiness
+from ctcore.review.topics.accuracy.judging import level_status
 from ctcore.wording import counted, listed, with_interval
 
 MOST_REDS = 2  # that are quoted
@@ -31,31 +34,36 @@ def sentences(results: Results, verdicts: list[Verdict]) -> list[str]:
             *_reds(verdicts),
             _to_weigh(verdicts),
         ]
-    return [_accuracy(results, colours), _rivals(results, colours), *_reds(verdicts), _to_weigh(verdicts)]
+    # A red is quoted whole, with its trend.
+    trend = steadiness.trend_finding(results) if colours.get("overall_ae") == "amber" else ""
+    findings = [_accuracy(results, colours), trend, _rivals(results, colours), *_reds(verdicts), _to_weigh(verdicts)]
+    return list(filter(None, findings))
 
 
 def _accuracy(results: Results, colours: dict[str, Status]) -> str:
-    overall = colours.get("overall_ae", "not tested")
+    overall, words = colours.get("overall_ae", "not tested"), results.words
+    faults = [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]
+    # A trend or a cut turns the check amber, but says nothing against the level on the holdout.
+    if overall == "amber" and (overall := level_status(results)) == "green":
+        overall = "grey" if "price" in results.layout.seen_holdout else "green"
     if "price" in results.layout.seen_holdout and overall in ("grey", "not tested"):
-        faults = [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]
-        wrong = f" Even so, it is wrong {listed(faults)}." if faults else ""
-        return (
-            f"The model may have learned from the holdout, so nothing here shows that it is right on new data.{wrong}"
-        )
-    level = (
-        f"On the holdout, {results.words.reworded(_OVERALL[overall])}, with actual over expected "
-        f"{results.words.events} (A/E) of "
-        f"{with_interval(results.overall, 'ae', '2')}"
+        unseen = "The model may have learned from the holdout, so nothing here shows that it is right on new data."
+        return f"{unseen} Even so, it is wrong {listed(faults)}." if faults else unseen
+    if faults:
+        segments = f"It is wrong {listed(faults)}."
+    elif colours.get("segment_ae") == "green":
+        segments = f"No segment is shown to be mis{words.estimated}."
+    else:
+        segments = "Errors in segments cannot be ruled out."
+    ae = with_interval(level.model_scores(results).loc["price"], "ae", "2")
+    on_holdout = (
+        f"On the holdout, {words.reworded(_OVERALL[overall])}, with actual over expected {words.events} (A/E) of {ae}."
     )
-    if faults := [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]:
-        return f"{level}; it is wrong {listed(faults)}."
-    if colours.get("segment_ae") == "green":
-        return f"{level}; no segment is shown to be mis{results.words.estimated}."
-    return f"{level}; errors in segments cannot be ruled out."
+    return " ".join(filter(None, [on_holdout, level.decision_finding(results), segments]))
 
 
 def _rivals(results: Results, colours: dict[str, Status]) -> str:
-    scores, beaten, level, ahead = results.by_model, [], [], []
+    scores, beaten, tied, ahead = level.model_scores(results), [], [], []
     for rival in RIVALS.values():
         status = colours.get(f"against_{rival.id}", "not tested")
         # Green against the fitted model says only that a proposal loses nothing.
@@ -64,15 +72,15 @@ def _rivals(results: Results, colours: dict[str, Status]) -> str:
         if status == "green":
             only_level = not scores["shape_lead_low"].get(rival.id, 0) > 0
             beaten.append(f"{rival.phrase} (on the overall level only)" if only_level else rival.phrase)
-        elif status == "grey" or (rival is FLAT and scores.loc[FLAT.id, "deviance_lead_high"] >= 0):
-            level.append(rival.phrase)
+        elif status == "grey" or (rival is FLAT and lead_sign(scores.loc[FLAT.id], "deviance_lead") >= 0):
+            tied.append(rival.phrase)
         else:
             ahead.append(rival.phrase)
     clauses = []
     if beaten:
         clauses.append(f"beats {listed(beaten, 6)}")
-    if level:
-        clauses.append(f"is not shown to beat {' or '.join(level)}")
+    if tied:
+        clauses.append(f"is not shown to beat {' or '.join(tied)}")
     if ahead:
         clauses.append(f"falls behind {listed(ahead, 6)}")
     if results.response.sets_prices and not results.layout.rivals_in("in force"):

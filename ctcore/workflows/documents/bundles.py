@@ -97,8 +97,11 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
         _load(workspace, index, folder / FILES)
         review = reviews.load(workspace, index.review)
         assessment, model, portfolio = assessing.subjects(workspace, review)
-        basis = assessment.layout.basis
-        layout, _, tables = assessing.gather(workspace, model, portfolio, basis, folder / "scores", lambda _: None)
+        # Formats 1 and 2 had one band for all cover of a year or more.
+        lengths = next((b for b in assessment.layout.bandings if b.is_policy_exposure and not b.is_size), None)
+        layout, _, tables = assessing.gather(
+            workspace, model, portfolio, assessment.layout.basis, folder / "scores", lambda _: None, None, lengths
+        )
         tables, compared = evidence.rounded_as_stored(tables), Recomputation()
         stored_tables = assessing.results_of(workspace, review).evidence
         of_offers = {field.name for field in fields(OfferTestTables)}

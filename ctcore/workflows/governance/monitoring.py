@@ -1,7 +1,7 @@
 """Scores later portfolios with an approved model, and says whether the decision has held."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from ctcore.portfolio.dataset import Dataset
 from ctcore.portfolio.periods import days
 from ctcore.portfolio.spelling import folded
 from ctcore.predictors.predictor import Quoting
+from ctcore.responses.restated_claims import RestatedClaims
 from ctcore.review.paper import Condition, View
 from ctcore.review.sections import Section
-from ctcore.review.topics.monitoring import combining, conditions, judging, presenting
+from ctcore.review.topics.monitoring import combining, conditions, judging, perils, presenting
 from ctcore.review.topics.monitoring.conditions import Breach
-from ctcore.review.topics.monitoring.measuring import OF_A_FIT, by_period
+from ctcore.review.topics.monitoring.measuring import by_period
 from ctcore.review.topics.monitoring.tables import CombinedRuns, MonitoringTables
 from ctcore.wording import day
 from ctcore.workflows.data import aligning
@@ -112,7 +113,8 @@ def monitor(
     model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
     bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
     summary = assessing.subjects(workspace, review)[2].summary
-    is_lumpy = summary.rows_are_cells or not summary.unit.is_time
+    # The latest rows of a book, if they are many alike, are nearest to the mix that the rates were meant for.
+    is_holdout_the_mix = summary.schema.holdout.by == "time" and summary.unit.is_time and not summary.rows_are_cells
     with workspace.scratch() as folder:
         basis = bases.for_monitoring(workspace, model, portfolio)
         whole, _, outcomes = scoring.score(
@@ -133,31 +135,33 @@ def monitor(
             if plans.can(model, Quoting):
                 columns.append("unseen")
             scored = Scored(scoring.source_of(folder.joinpath, whole, scoring.role_of(part)), layout)
-            rows = scored.rows([*columns, *(f"value_{j}" for j in layout.numbers)])
+            costs = [name for name in scored.columns if name.startswith("cost_")]
+            rows = scored.rows([*columns, *costs, *(f"value_{j}" for j in layout.numbers)])
             rows = _beyond_as_new(workspace, review, rows, layout)
             if times:
                 rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
             reviewed = assessing.scored_of(workspace, review, part)
-            # A random fifth of rows of very different sizes is nothing like the mix of the whole.
-            mix = reviewed.within("all").sampled(MOST_COMPARED).rows(columns) if is_lumpy else None
-            before = _as_reviewed(reviewed, columns)
-            if not part or (len(rows) and before["claims"].any()):
-                rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
-                tables |= evidence.of_part(part, by_period(before, rows, layout, mix).to_stored())
+            before, mix = _as_reviewed(reviewed, columns, is_holdout_the_mix=is_holdout_the_mix)
+            if part and not (len(rows) and before["claims"].any()):
+                continue
+            rows = rows.drop(columns="claims").join(known[part], on="row").join(periods, on="row")
+            run = by_period(before, rows, layout, mix)
+            if len(costs) > 1 and isinstance(outcomes, RestatedClaims):
+                dispersion = run.periods["dispersion"].iloc[0]
+                run = replace(run, perils=perils.by_peril(rows, known, outcomes.claims, layout, dispersion))
+            tables |= evidence.of_part(part, run.to_stored())
         (folder / "evidence").write_bytes(evidence.to_json(tables))
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
             change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
 
 
-def _as_reviewed(scored: Scored, columns: list[str]) -> pd.DataFrame:
-    """Read a review's holdout. Beside a tested fit's prices are the refit's, by which a change of mix is measured."""
-    scored = scored.sampled(MOST_COMPARED)
-    rows = scored.rows(columns)
-    if not scored.tested:
-        return rows
-    shipped = [f"{name} AS shipped_{name}" for name in OF_A_FIT if name in columns]
-    return rows.merge(scored.within("all").rows_numbered(rows["row"], ["row", *shipped]), on="row", how="left")
+def _as_reviewed(scored: Scored, columns: list[str], *, is_holdout_the_mix: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read a review's holdout as it was tested, and the rows that show its mix of business, as they ship."""
+    holdout, every_row = scored.sampled(MOST_COMPARED).rows(columns), scored.within("all")
+    if is_holdout_the_mix:
+        return holdout, every_row.rows_numbered(holdout["row"], columns)
+    return holdout, every_row.sampled(MOST_COMPARED).rows(columns)
 
 
 def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringReport | None:
@@ -185,9 +189,9 @@ def finding(workspace: Workspace, review: Review, part: str = "") -> MonitoringR
     for place in sorted({*standing["runs"].explode(), len(runs) - 1}):
         summary = workspace.get(Portfolio, records[place].portfolio).summary
         scored_rows = int(runs[place].periods["rows"].iloc[1:].sum())
-        extracts.append(presenting.MonitoredExtract(records[place].name, summary, scored_rows))
+        extracts.append(presenting.MonitoredExtract(records[place].name, summary, scored_rows, runs[place].perils))
     section = presenting.monitoring(combined, advised, layout, thresholds, verdict, retested)
-    section = presenting.with_extracts(section, extracts, thresholds)
+    section = presenting.with_extracts(section, extracts, layout, thresholds)
     return MonitoringReport(section, advice, breaches, _mispriced_views(combined, standing, layout))
 
 

@@ -18,13 +18,16 @@ from threadpoolctl import threadpool_limits
 import ctcore
 from ctcore import parallel
 from ctcore.analysis import evidence
+from ctcore.analysis.banding import Banding
 from ctcore.analysis.evidence import StoredTables
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.scored import Scored
+from ctcore.arrays import Floats
 from ctcore.errors import InputError
 from ctcore.history.context import RiskContext
 from ctcore.indication.basis import Basis
 from ctcore.indication.build_up import BuildUp
+from ctcore.portfolio.columns import ROW
 from ctcore.predictors.predictor import Tabulated
 from ctcore.review import registry
 from ctcore.review.paper import Paper
@@ -57,13 +60,21 @@ def gather(
     target: Path,
     progress: Callable[[float], None],
     executor: Executor | None = None,
+    exposure_bands: Banding | None = None,
 ) -> tuple[Layout, str, StoredTables]:
     """Score a portfolio into `target`, a file named "scores", and measure it.
 
     Returns its layout, a phrase for its holdout, and every result table.
     """
     layout, holdout, outcomes = scoring.score(
-        workspace, model, portfolio, basis, target, lambda done: progress(0.5 * done), executor
+        workspace,
+        model,
+        portfolio,
+        basis,
+        target,
+        lambda done: progress(0.5 * done),
+        executor,
+        exposure_bands=exposure_bands,
     )
     layout = scoring.add_gbm(workspace, model, portfolio, layout, target.parent, executor)
     parts = {
@@ -110,6 +121,16 @@ def _under_review(
             risk_context(workspace, model, portfolio, tested=True) if scored.tested and model.recipe.history else None
         )
 
+    def outcomes_by_part(rows: "pd.Series") -> dict[str, tuple[Floats, Floats]]:
+        response, dataset = scored.layout.response, workspace.dataset(portfolio)
+        align, columns = (
+            alignment(workspace, model, portfolio).only(response.outcome_factors),
+            response.columns(portfolio.summary),
+        )
+        frame = align.beside(dataset.take(rows, [*align.columns, *columns]).reset_index(names=ROW), columns)
+        outcomes = response.outcomes(dataset, align)
+        return {part: outcomes.totals(frame, part) for part in response.parts}
+
     def risk_names(column: str, rows: "pd.Series") -> list[str]:
         if model.recipe.history:
             column = history.column_in(column, trained_on(workspace, model), portfolio.summary.schema)
@@ -127,6 +148,7 @@ def _under_review(
         tested_history=tested_context,
         tested_policies=partial(policies, tested=scored.tested is not None),
         risk_names=risk_names,
+        outcomes_by_part=outcomes_by_part,
     )
 
 

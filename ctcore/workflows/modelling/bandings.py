@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from ctcore import parallel
-from ctcore.analysis.banding import Banding, Role
+from ctcore.analysis.banding import LONG_COVER_CUTS, Banding, Role
 from ctcore.portfolio.alignment import Alignment
 from ctcore.portfolio.columns import EXPOSURE
 from ctcore.portfolio.dataset import Dataset, Partition
@@ -14,6 +14,7 @@ from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.wording import capitalised
 
 LEAST_DAYS = 350  # of business, for a portfolio's sums to be given for a year
+LONG_COVER_SHARE = 0.05  # of exposure, on rows of over a year, from which their lengths are told apart
 # A number with more values than this in one partition is banded from the first few, and only its ends from the rest.
 MOST_VALUES, SAMPLED_PARTITIONS = 20_000, 4
 
@@ -32,10 +33,13 @@ def bandings_of(dataset: Dataset, align: Alignment, factors: list[str], executor
     ]
     if summary.unit.is_offer:
         return bandings
-    if summary.unit.is_time:
-        return [*bandings, Banding.of_policy_exposure()]
     parts = dataset.parts()[: SAMPLED_PARTITIONS if summary.is_partitioned else None]
     exposure = pd.concat(part.read([EXPOSURE])[EXPOSURE] for part in parts)
+    if summary.unit.is_time:
+        cover = summary.schema.cover
+        is_length = not (summary.rows_are_cells or cover.vehicles or cover.is_stock)
+        is_long = exposure[exposure >= LONG_COVER_CUTS[0]].sum() >= LONG_COVER_SHARE * exposure.sum()
+        return [*bandings, Banding.of_policy_exposure(has_long_covers=is_length and is_long)]
     return [*bandings, Banding.of_size(exposure, summary.unit.size, capitalised(summary.unit.noun))]
 
 

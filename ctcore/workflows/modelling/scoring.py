@@ -124,11 +124,13 @@ def score(
     progress: Callable[[float], None],
     executor: Executor | None = None,
     bandings: list[Banding] | None = None,
+    exposure_bands: Banding | None = None,
 ) -> tuple[Layout, str, Outcomes]:
     """Write a portfolio's scored table to `target`, and each part's and any tested fit's beside it.
 
     Returns the table's layout, a phrase for its holdout, and the portfolio's outcomes. With `bandings`, only those
-    factors' bands are kept, and the GLM is not scored. `add_gbm` adds the GBM.
+    factors' bands are kept, and the GLM is not scored. `add_gbm` adds the GBM. `exposure_bands` are those of the
+    rows' own exposure in a review that is being worked out again.
     """
     aligning.check(workspace, model, portfolio)
     align, dataset = aligning.alignment(workspace, model, portfolio), workspace.dataset(portfolio)
@@ -139,6 +141,7 @@ def score(
     is_reduced = bandings is not None
     if bandings is None:
         bandings = bandings_of(dataset, align, factors, executor)
+        bandings = [exposure_bands if exposure_bands and each.is_policy_exposure else each for each in bandings]
         banded_columns = [EXPOSURE if banding.is_policy_exposure else banding.name for banding in bandings]
     else:
         banded_columns, rivals = [banding.name for banding in bandings], {FLAT.id: rivals[FLAT.id]}

@@ -1,13 +1,25 @@
-"""Measures A/E in bands of price, in segments, in the tails of each number, and for each peril."""
+"""Measures A/E in bands of price, in segments, in the tails of each number, over time, and for each peril."""
 
 import numpy as np
 import pandas as pd
 
 from ctcore.analysis import performance, segments
+from ctcore.analysis.evidence import stacked
 from ctcore.analysis.holdout import ScoredHoldout
+from ctcore.analysis.rivals import FITTED
 from ctcore.analysis.segments import LEAST_EXPECTED, LEAST_ROWS
+from ctcore.predictors.predictor import Composite
+from ctcore.pricing.changes import EarnedChange, standing
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.review.topic import ModelUnderReview
-from ctcore.review.topics.accuracy.tables import CalibrationTables, PerilTables, SearchTables, TailTables
+from ctcore.review.topics.accuracy.tables import (
+    AllRowsTables,
+    CalibrationTables,
+    DecidedLevelTables,
+    PerilTables,
+    SearchTables,
+    TailTables,
+)
 
 DEPTHS = (0.0003, 0.001, 0.003, 0.01, 0.03)  # shares of exposure
 WIDEST = 0.1  # ties can make a tail wider than its depth; beyond this it is no tail
@@ -57,12 +69,63 @@ def measure_tails(holdout: ScoredHoldout) -> TailTables:
     return TailTables(table.assign(ae=claims / expected, ae_low=low / expected, ae_high=high / expected, p=p)[COLUMNS])
 
 
+def measure_all_rows(holdout: ScoredHoldout) -> AllRowsTables:
+    layout, every_row, tables = holdout.layout, holdout.scored.as_tested().within("all"), []
+    for j in layout.in_role("other"):
+        if layout.bandings[j].kind != "levels":
+            totals = every_row.by_segment(j)
+            sums = totals[["band", "rows", "exposure", "claims", "scatter"]]
+            tables.append(sums.assign(expected=totals[layout.estimate], column=j))
+    return AllRowsTables(stacked(tables))
+
+
+def decided_multiple(model: ModelUnderReview) -> float:
+    """Return what an overall change multiplies the tested prices by. A premium's is not in its `price`, and gives 1."""
+    proposed = model.tested.changes
+    if not (proposed and proposed.pricing and standing(proposed.changes)[0]) or proposed.is_premium:
+        return 1.0
+    if _is_update(proposed):  # which has earned its level from new experience
+        return proposed.pricing.scale
+    totals = model.scored.totals().iloc[0]
+    return float(totals["price"] / totals[FITTED.id])
+
+
+def measure_decided_level(model: ModelUnderReview) -> DecidedLevelTables | None:
+    """Score a proposal without its overall change, if it has one."""
+    if (decided := decided_multiple(model)) == 1:
+        return None
+    holdout, layout, totals = ScoredHoldout(model.scored), model.scored.layout, model.scored.totals().iloc[0]
+    rows = holdout.sample.rows(["policy", "claims", "exposure", *layout.models])
+    rows["price"] /= decided
+    whole = totals.mask(totals.index == "price", totals["price"] / decided) if holdout.is_sampled else None
+    return DecidedLevelTables(performance.overall(rows, layout.models, layout.family, whole).assign(decided=decided))
+
+
+def _is_update(proposed: ProposedRates) -> bool:
+    return any(isinstance(change, EarnedChange) for change in proposed.changes)
+
+
 def measure_perils(model: ModelUnderReview) -> PerilTables | None:
     """Score each part of the model that has any rows in the holdout."""
-    scores = []
+    scores = _of_the_fitted_parts(model)
     for part, scored in model.parts.items():
         layout, sample = scored.layout, scored.sampled()
         if len(rows := sample.rows(["policy", "claims", "exposure", *layout.models])):
             whole = None if sample is scored else scored.totals().iloc[0]
             scores.append(performance.overall(rows, layout.models, layout.family, whole).assign(part=part))
     return PerilTables(pd.concat(scores, ignore_index=True)) if scores else None
+
+
+def _of_the_fitted_parts(model: ModelUnderReview) -> list[pd.DataFrame]:
+    """Score the parts of the model under a proposal, so that a fault in one is still put to the committee."""
+    proposed, fitted, response = model.tested.changes, model.tested.model, model.scored.layout.response
+    if not (proposed and isinstance(fitted, Composite) and response.parts) or _is_update(proposed):
+        return []
+    holdout = model.scored.sampled().rows(["row", "policy"])
+    prices = fitted.scores_by_part(model.tested_policies(holdout["row"]), response.parts)
+    scores = []
+    for part, (claims, exposure) in model.outcomes_by_part(holdout["row"]).items():
+        rows = holdout.assign(claims=claims, exposure=exposure, price=prices[part]["price"].to_numpy())[exposure > 0]
+        if len(rows):
+            scores.append(performance.overall(rows, ["price"], response.in_part(part).family).assign(part=part))
+    return scores

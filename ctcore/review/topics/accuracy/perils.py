@@ -1,7 +1,11 @@
 """Shows each peril's frequency, severity and cost on the holdout, side by side."""
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from ctcore.analysis import performance
 from ctcore.analysis.rivals import FLAT, GLM
 from ctcore.responses.parts import Part
 from ctcore.review.exhibits import AE
@@ -12,29 +16,32 @@ from ctcore.wording import capitalised
 
 
 def scores(results: Results) -> pd.DataFrame:
-    """Return the model's scores for each part that is one peril's, indexed by part, with `name` for a sentence."""
-    table, layout = results.tables(PerilTables).by_peril, results.layout
-    assert layout.basis
-    perils = layout.basis.perils
-    reviewed = table[table["model"] == "price"].set_index("part")
-    if len(perils) > 1:
-        reviewed = reviewed[[Part.named(part).peril is not None for part in reviewed.index]]
-    for rival in (GLM, FLAT):
-        leads = table[table["model"] == rival.id].set_index("part").reindex(reviewed.index)
-        reviewed[f"against_{rival.id}"] = [_lead(row) for row in leads.to_dict("records")]
-    of_parts = [layout.of_part(part).words for part in reviewed.index]
-    return reviewed.assign(
-        name=[words.name for words in of_parts],
-        peril=[perils[Part.named(part).peril or 0].name for part in reviewed.index],
-        measure=[capitalised(words.measure) for words in of_parts],
-        actual=[words.claims(total) for words, total in zip(of_parts, reviewed["claims"], strict=True)],
-    )
+    """Return the model's scores for each part that is one peril's, indexed by part.
+
+    Each has a `name` for a sentence, and says whether it `has_few_claims`.
+    """
+    table, basis = results.tables(PerilTables).by_peril, results.layout.basis
+    assert basis
+    rows = []
+    for name, of_part in table.groupby("part", sort=False):
+        part, response = Part.named(str(name)), results.response.in_part(str(name))
+        if part.peril is None and len(basis.perils) > 1:
+            continue
+        by_model = performance.steadied(of_part, response.family).set_index("model").to_dict("index")
+        row = {str(column): value for column, value in by_model["price"].items()}
+        has_few_claims = performance.claim_count(row, response.family) < performance.LEAST_CLAIMS
+        for rival in (rival for rival in (GLM, FLAT) if rival.id in by_model):
+            row[f"against_{rival.id}"] = "Too few claims" if has_few_claims else _lead(by_model[rival.id])
+        row |= {"name": response.words.name, "peril": basis.perils[part.peril or 0].name}
+        row |= {"measure": capitalised(response.words.measure), "actual": response.words.claims(row["claims"])}
+        rows.append(row | {"has_few_claims": has_few_claims, "gini": np.nan if has_few_claims else row["gini"]})
+    return pd.DataFrame(rows).set_index("part")
 
 
-def _lead(row: dict[str, float]) -> str:
-    if pd.isna(row["deviance_lead"]):
-        return "n/a"
-    return "Ahead" if row["deviance_lead_low"] > 0 else "Behind" if row["deviance_lead_high"] < 0 else "Level"
+def _lead(scores: Any) -> str:
+    """Name the model's place beside a rival. It must hold both as they stand and at the same total."""
+    signs = {performance.lead_sign(scores, lead) for lead in ("deviance_lead", "shape_lead")}
+    return "Ahead" if signs == {1} else "Behind" if signs == {-1} else "Level"
 
 
 def by_peril(results: Results) -> Section:
@@ -54,6 +61,8 @@ def by_peril(results: Results) -> Section:
     }
     blocks: list[Block] = [
         Table.of("Each peril on the holdout", scores(results), columns),
-        "Level means that the holdout cannot tell the two apart.",
+        "These are the fitted model's, before the proposal's changes."
+        if results.layout.is_proposal
+        else "Level means that the holdout cannot tell the two apart.",
     ]
     return Section("By peril", blocks, caption=results.holdout_caption)

@@ -11,13 +11,15 @@ from ctcore.review import exhibits
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.topics.accuracy import level
 from ctcore.review.topics.accuracy.tables import CalibrationTables, SearchTables, TailTables
 from ctcore.wording import listed
 
 
 def accuracy(results: Results) -> Section:
     """Write the section on calibration: actual against expected, in bands of price."""
-    bands, measure = results.estimates(results.tables(CalibrationTables).calibration), results.words.measure
+    bands = results.estimates(exhibits.without_slivers(results.tables(CalibrationTables).calibration))
+    measure = results.words.measure
     bands["segment"] = [str(place + 1) for place in range(len(bands))]
     scatter = f"claims whose variance is {results.dispersion:,.2f} times their mean"
     if results.response.is_money:
@@ -25,9 +27,12 @@ def accuracy(results: Results) -> Section:
     elif results.layout.family is BINOMIAL:
         scatter = "chance, and for any policy that has several rows"
     off = int(((bands["ae_low"] > 1) | (bands["ae_high"] < 1)).sum())
+    decided = ""
+    if abs(change := level.decided_change(results)) >= level.LEAST_SHOWN:
+        decided = f" These predictions include the proposal's overall change, of {change:+.1%} on the model's level."
     blocks: list[Block] = [
         f"In {len(bands) - off} of {len(bands)} bands of predicted {measure}, the prediction lies within the interval "
-        f"of the actual {measure}. Intervals allow for {scatter}.",
+        f"of the actual {measure}. Intervals allow for {scatter}.{decided}",
         one_way_chart(
             results.words, "Actual against predicted", f"Band of predicted {measure}, lowest first", bands, ["price"]
         ),
@@ -110,8 +115,7 @@ def where_to_look(results: Results) -> Section:
         columns["overlap"] = ("Flagged segments that overlap it", "count")
         blocks += [
             f"Expected {results.words.events} are rebased to the actual total. Flagged segments that share a band and "
-            "err the same way "
-            "are one finding, named by the clearest.",
+            "err the same way are one finding, named by the clearest.",
             Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
         ]
     bold = distinct(results.tables(SearchTables).departures)
@@ -132,9 +136,8 @@ def where_to_look(results: Results) -> Section:
         }
         blocks += [
             f"These segments are {results.words.estimated} far from {anchors}, and have under {few} in the holdout to "
-            "confirm it. "
-            f"Slices of a segment that is listed, or of a larger one that is {results.words.estimated} alike, are "
-            "left out.",
+            "confirm it. Slices of a segment that is listed, or of a larger one that is "
+            f"{results.words.estimated} alike, are left out.",
             Table.of(
                 f"Bold {results.words.estimate}s on few {results.words.events}",
                 bold.assign(segment=segment_names(results, bold)),

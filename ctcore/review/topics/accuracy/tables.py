@@ -56,8 +56,35 @@ class TailTables(ResultTables):
 
 
 @dataclass(frozen=True)
+class AllRowsTables(ResultTables):
+    """The tested fit on all rows, by each number or date that is no factor. The time and the length of cover are such.
+
+    Attributes
+    ----------
+    on_all_rows
+        A row for each `column` and `band`: its `rows`, `exposure`, `claims` and `scatter`, and the claims `expected`
+        by the fitted model.
+    """
+
+    on_all_rows: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class DecidedLevelTables(ResultTables):
+    """The holdout's scores for a proposal whose rates, not being a premium, have an overall change in them.
+
+    Attributes
+    ----------
+    before_overall_change
+        As `OverallTables.overall`, with the prices divided by the multiple that was `decided`.
+    """
+
+    before_overall_change: pd.DataFrame
+
+
+@dataclass(frozen=True)
 class PerilTables(ResultTables):
-    """The holdout's scores for each part of a model.
+    """The holdout's scores for each part of a model. A proposal's are its fitted model's, with no rivals.
 
     Attributes
     ----------

@@ -207,14 +207,18 @@ class Indication:
         before_the_rest = claims["capped"] + claims["excess"]
         costs = [
             ("Periods left out", "Left out", claims["kept"]),
-            ("Claims on policies without that cover, out", "No cover out", claims["kept"] - claims["without_cover"]),
-            ("Cost above the cap, and recoveries, out", "Capping", claims["capped"]),
-            ("Large-loss loading in", "Loading", before_the_rest),
+            (
+                "Claims on policies without that cover, out",
+                "Claims with no cover",
+                claims["kept"] - claims["without_cover"],
+            ),
+            ("Cost above the cap, and recoveries, out", "Large losses out", claims["capped"]),
+            ("Large-loss loading in", "Large-loss loading", before_the_rest),
             ("Recoveries, and money with no claim, in", "Recoveries", before_the_rest + claims["credits"]),
-            ("Claims without cover, spread over the policies with it", "No cover in", claims["loaded"]),
+            ("Claims without cover, spread over the policies with it", "No-cover loading", claims["loaded"]),
             ("Development", "Development", claims["developed"]),
             ("Trend", "Trend", claims["trended"]),
-            ("Seasons, shifts, events and the weight of each month", "Other timing", claims["projected"]),
+            ("Seasons, shifts, events and the weight of each month", "Seasons, shifts, events", claims["projected"]),
         ]
         steps = [WaterfallStep("As reported", "Reported", claims["incurred"] / earned)]
         steps += [WaterfallStep(name, label, total / whole[then]) for name, label, total in costs]
@@ -222,8 +226,6 @@ class Indication:
         volume = whole["renewing_current" if self.has_premium else "renewing"]
         later = " and its later rate period" if self.basis.carried_forward != 1 else ""
         steps.append(WaterfallStep(f"Today's mix of business{later}", "Mix", self.cost(whole) / volume))
-        if self.has_premium and self.fixed_expense:
-            steps.append(WaterfallStep("Fixed expenses", "Expenses", self.premium(whole) * self.ratio / volume))
         moved = [
             step
             for step, before in zip(steps[1:], steps, strict=False)

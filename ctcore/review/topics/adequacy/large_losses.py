@@ -19,7 +19,9 @@ def large_loss_finding(results: Results) -> str:
     verb = "returns" if basis.sources["loading"] == "estimated" else "is replaced by the preparer's figure, and returns"
     if basis.sees_each_claim:
         finding = (
-            f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} exceed the cap of {words.total(basis.cap)}."
+            f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} "
+            f"{'exceeds' if claims['above'] == 1 else 'exceed'} "
+            f"the large-loss cap of {_cap(results, basis)}."
         )
     else:
         finding = _how_totals_are_capped(results, basis)
@@ -37,8 +39,16 @@ def large_loss_finding(results: Results) -> str:
     return finding
 
 
-def _how_totals_are_capped(results: Results, basis: Basis) -> str:
+def _cap(results: Results, basis: Basis) -> str:
+    """Write the cap, with the date of its money if it is taken back to each loss with inflation."""
     cap = results.words.total(basis.cap)
+    if basis.as_at and any(peril.timing and peril.timing.cap_trend for peril in basis.perils):
+        return f"{cap} (in the money of {basis.as_at:%B} {basis.as_at.year + 1})"
+    return cap
+
+
+def _how_totals_are_capped(results: Results, basis: Basis) -> str:
+    cap = _cap(results, basis)
     if basis.has_counts:
         return f"Some rows give only the total of many claims, which is capped at {cap} for each of them."
     return f"With no claim counts, a row's cost is capped at {cap}, or more in step with the size of a large row."
@@ -107,7 +117,7 @@ def large_losses(results: Results) -> Section:
         else f"The suggestion was {words.total(basis.suggested_cap)}:"
     )
     method = (
-        f"Each claim counts in severity for at most {words.total(basis.cap)}. {suggested} a round sum that "
+        f"Each claim counts in severity for at most {_cap(results, basis)}. {suggested} a round sum that "
         "few claims exceed. Nil claims and recoveries count as claims of no amount, in frequency and in severity "
         "alike. What the cap and they leave out returns in each peril's loading."
     )
@@ -135,4 +145,6 @@ def large_losses(results: Results) -> Section:
     columns = {"row": ("Row of the policy file", "count"), "name": ("Peril", "text"), "year": ("Year of loss", "text")}
     columns |= {"incurred": (words.heading("Incurred"), "count"), "share": ("Share of all cost", "percent")}
     title = "The largest claims" if basis.sees_each_claim else "The largest costs on rows that hold few claims"
-    return Section("Large losses", [*blocks, Table.of(title, largest, columns)], caption="All rows.")
+    return Section(
+        "Large losses", [*blocks, Table.of(title, largest, columns, screen_only=["row"])], caption="All rows."
+    )

@@ -61,9 +61,13 @@ def provisos(results: Results) -> list[str]:
     """Say which period the answer is for, and the judgement on which it turns."""
     if not results.has(AdequacyTables):
         return []
-    basis = Indication(results).basis
+    indication = Indication(results)
+    basis = indication.basis
     proviso = f"{judgements.rate_period(basis, date.today())} {judgements.still_open(basis)}".strip()
-    return list(filter(None, [proviso, build_up.proviso(Indication(results))]))
+    if not indication.a_year:
+        exposure = results.words.exposure(indication.whole["renewing"])
+        proviso += f" Totals are for all its {exposure}, which need not be one year's business."
+    return list(filter(None, [proviso, build_up.proviso(indication)]))
 
 
 def key_figures(results: Results) -> list[KeyFigure]:
@@ -74,7 +78,7 @@ def key_figures(results: Results) -> list[KeyFigure]:
     each = (
         words.of_each("Cost"),
         words.figure(cost),
-        f"95% range {words.total(cost * low)} to {words.total(cost * high)}",
+        f"95% range {words.figure(cost * low)} to {words.figure(cost * high)}",
     )
     in_all = f"Claims cost{indication.a_year}", rounded_money(indication.cost(whole), sign)
     if not indication.has_premium:
@@ -155,42 +159,37 @@ def indicated_change(results: Results) -> Section:
 
 
 def _waterfall(indication: Indication) -> list[Block]:
-    words = indication.results.words
-    steps = indication.steps()
+    """Chart and tabulate the way from the reported to the expected loss ratio or, without premium, cost."""
+    steps, has_premium = indication.steps(), indication.has_premium
     reached = [step.reached for step in steps]
-    effect = np.diff(reached)
-    what = "Loss ratio" if indication.has_premium else words.axis
-    style: Style = "percent" if indication.has_premium else "2"
+    what = "Loss ratio" if has_premium else indication.results.words.axis
+    style: Style = "percent" if has_premium else "2"
     series = waterfall(reached, (what, "Raises it", "Lowers it"), style)
-    reference = (
-        (indication.ratio, "Left by the build-up" if indication.channels else "Target")
-        if indication.has_premium and indication.target
-        else None
-    )
-    title, cost = "From reported to expected cost", indication.cost(indication.whole)
-    ends = [reached[-1] * multiple for multiple in indication.cost_range]
-    if indication.has_premium:
-        change = indication.change()
-        title = f"From the reported loss ratio to a rate change of {with_interval(change, 'change', 'change', 'range')}"
-        title = title if indication.target else "From the reported to the expected loss ratio"
-        ends = [indication.ratio * (1 + change[end]) for end in ("change_low", "change_high")]
-    if cost:
+    if indication.cost(indication.whole):
         before = [np.nan] * len(reached)
-        series.append(Series("95% range", "actual", "point", *([*before, end] for end in (reached[-1], *ends))))
-    chart = Chart(title, [*(step.label for step in steps), "Expected"], "", what, style, series, reference=reference)
-
-    table = pd.DataFrame(
-        {
-            "step": [step.name for step in steps],
-            "effect": ["", *(effect * (100 if indication.has_premium else 1))],
-            "reached": reached,
-        }
-    )
-    columns: Columns = {"step": ("Step", "text"), "effect": ("Points" if indication.has_premium else "Change", "2")}
+        multiples = indication.ratio_range("current") if has_premium else indication.cost_range
+        ends = ([*before, reached[-1] * multiple] for multiple in (1, *multiples))
+        series.append(Series("95% range", "actual", "point", *ends))
+    effect = np.diff(reached) * (100 if has_premium else 1)
+    table = pd.DataFrame({"step": [step.name for step in steps], "effect": ["", *effect], "reached": reached})
+    columns: Columns = {"step": ("Step", "text"), "effect": ("Points" if has_premium else "Change", "2")}
     columns["reached"] = (what, style)
-    if indication.has_premium and indication.target:
-        table["change"] = table["reached"] / indication.ratio - 1
+
+    title = "From the reported to the expected loss ratio" if has_premium else "From reported to expected cost"
+    reference = None
+    if has_premium and indication.target:
+        change, whole = indication.change(), indication.whole
+        title = f"From the reported loss ratio to a rate change of {with_interval(change, 'change', 'change', 'range')}"
+        # With fixed expenses or a build-up, this is what the indicated premium leaves for claims.
+        aim = reached[-1] / (1 + change["change"])
+        reference = (
+            aim,
+            f"{'At the indicated rates' if indication.fixed_expense or indication.channels else 'Target'}: {aim:.1%}",
+        )
+        expenses = indication.fixed_expense * whole["renewing"] / whole["renewing_current"]
+        table["change"] = (table["reached"] + expenses) / indication.ratio - 1
         columns["change"] = ("Rate change that it would indicate", "change")
+    chart = Chart(title, [*(step.label for step in steps), "Expected"], "", what, style, series, reference=reference)
     return [chart, Table.of("The steps", table, columns)]
 
 

@@ -192,10 +192,12 @@ def sensitivity(results: Results) -> Section:
     """Write the validator's section, which varies each judgement in turn."""
     if not _in_money(results):
         note = (
-            "No cap, development, trend or target is applied. The judgements are which rows, claims and factors to "
-            "use: the reconciliation gives the size of each exclusion, and Factors considered the part that each "
-            "factor plays."
+            "Claims are not capped, developed or trended. The judgements are which rows, claims and factors to use: "
+            "the reconciliation gives the size of each exclusion, and Factors considered the part that each factor "
+            "plays."
         )
+        if results.layout.is_proposal:
+            note += " The proposal's changes, and any target, are judgements too, and have their own section."
         return Section(TITLE, [note])
     indication = Indication(results)
     rows = [

@@ -25,9 +25,10 @@ def measure_doubts(holdout: ScoredHoldout) -> DoubtTables | None:
     if not scored.variances:
         return None
     rate, rules = layout.estimate, _cover_rules(layout)
-    expected = f"renewing * {rate}" if "renewing" in scored.columns else f"exposure * {rate} / {layout.years or 1}"
+    at_stake = "renewing" if "renewing" in scored.columns else f"exposure / {layout.years or 1}"
     sums = {"rows": "count(*)", "exposure": "sum(exposure)", "price": f"sum(exposure * {rate})"}
-    sums |= {"prior_weight": "sum(exposure * prior_weight)", "expected": f"sum({expected})"}
+    sums |= {"prior_weight": "sum(exposure * prior_weight)", "at_stake": f"sum({at_stake})"}
+    sums["expected"] = f"sum({at_stake} * {rate})"
     sums["start"] = f"sum(exposure * {layout.tariff or 1})"  # in proportion to the prior
     cover = " || ".join(f"({rule})::VARCHAR" for rule in rules) or "''"
 

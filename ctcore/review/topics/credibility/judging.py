@@ -1,6 +1,7 @@
-"""Judges whether the model's intervals can be trusted, and whether its members agree."""
+"""Judges whether the model's intervals can be trusted, and whether its networks agree."""
 
 from ctcore.analysis.holdout import OneWayTables
+from ctcore.analysis.performance import LEAST_CLAIMS
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
@@ -17,8 +18,8 @@ RULED_OUT, TOO_LARGE, FAR_TOO_LARGE = 3.0, 1.5, 2.0
 def _uncertainty(results: Results) -> Ruling:
     if not results.layout.terms:
         return "not tested", "This model states no intervals."
-    if (tests := results.tables(UncertaintyTables).uncertainty).empty:
-        return "grey", f"The holdout has no segments with {results.words.events} to test the intervals on."
+    if (tests := results.tables(UncertaintyTables).uncertainty).empty or results.claim_count < LEAST_CLAIMS:
+        return "grey", f"The holdout has too few {results.words.events} to test the intervals."
     failed = tests[(tests["p"] < 0.02) & (tests["multiple"] > TOO_LARGE)].sort_values("p")
     row = (tests if failed.empty else failed).iloc[0]
     of = "the holdout" if row["column"] == ALL else f"{results.name(row['column'])} in the holdout"
@@ -32,12 +33,11 @@ def _uncertainty(results: Results) -> Ruling:
     if row["multiple_high"] > RULED_OUT:
         return "grey", (
             f"The holdout has too few {results.words.events} to test the intervals: errors {row['multiple_high']:.1f} "
-            "times the stated "
-            "size cannot be ruled out."
+            "times the stated size cannot be ruled out."
         )
     return "green", (
-        f"{where}, the model's errors are in line with its intervals. On average, they are at most "
-        f"{row['multiple_high']:.1f} times the stated size."
+        f"{where}, nothing shows that the model's intervals are too narrow. Errors of over "
+        f"{row['multiple_high']:.1f} times the size that they allow are ruled out."
     )
 
 
@@ -50,25 +50,31 @@ def _members_agree(results: Results) -> Ruling:
     segments = results.estimates(totals[totals["column"].isin(results.layout.in_role("factor"))])
     segments = segments[segments["rows"] >= LEAST_ROWS]
     if not (segments["spread"] > 1e-9).any():
-        return "not tested", "No network's members count towards the price, or only one does."
+        return "not tested", "In the fit that ships, at most one network counts towards the price."
     limit = results.thresholds.spread
     wide = segments[segments["spread"] > limit].sort_values("exposure", ascending=False)
     if wide.empty:
         most = shown(segments["spread"].max(), "percent")
-        return "green", f"Members' prices differ by at most {most} on average in any segment."
+        return "green", f"The networks' prices differ by at most {most} on average in any segment."
     names = (f"{results.label(row['column'], row['band'])} ({row['spread']:.0%})" for _, row in wide.iterrows())
     return "amber", (
-        f"Members' prices differ by over {limit:.0%} on average in {len(wide):,} of {len(segments):,} segments: "
+        f"The networks' prices differ by over {limit:.0%} on average in {len(wide):,} of {len(segments):,} segments: "
         f"{listed(names, 3)}."
     )
 
 
 UNCERTAINTY = Check(
-    "uncertainty", "Stated uncertainty", _uncertainty, "weights", needs=UncertaintyTables, needs_holdout=True
+    "uncertainty",
+    "Stated uncertainty",
+    _uncertainty,
+    "weights",
+    revision=2,
+    needs=UncertaintyTables,
+    needs_holdout=True,
 )
 MEMBERS_AGREE = Check(
     "members_agree",
-    "Agreement between members",
+    "Agreement between networks",
     _members_agree,
     "estimates",
     revision=3,

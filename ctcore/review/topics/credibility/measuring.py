@@ -19,18 +19,21 @@ def measure_weights(holdout: ScoredHoldout) -> WeightTables | None:
     learning, every_row = scored.within("learning"), scored.within("all")
     learning = every_row if layout.has_refit else learning if len(learning.totals()) else scored
     rows, factors = holdout.sample.rows(["exposure", "price", "prior_weight"]), layout.in_role("factor")
+    weights = every_row.sampled().rows(["exposure", "prior_weight"]) if layout.has_refit else rows
+    low, high = np.quantile(rows["price"], [0.05, 0.95], weights=rows["exposure"], method="inverted_cdf")
     volumes, behaviour = by_volume(learning)
     # A level that is new in the holdout is the thinnest of all, and the learning data alone would leave it out.
     on_all_rows = [every_row.by_segment(j, errors=j in factors).assign(column=j) for j in layout.segments]
     by_segment = [learning.by_segment(j).assign(column=j) for j in layout.segments]
     return WeightTables(
-        weight_histogram=histogram(rows["prior_weight"], rows["exposure"]),
+        weight_histogram=histogram(weights["prior_weight"], weights["exposure"]),
         price_histogram=histogram(rows["price"], rows["exposure"]),
         weight_by_volume=volumes,
         weight_behaviour=behaviour.assign(sample=learning.sample),
         weight_by_segment=stacked([table.assign(z=classical_z(table) * table["exposure"]) for table in by_segment]),
         weight_range_by_volume=range_by_volume(learning),
         weight_on_all_rows=stacked(on_all_rows),
+        price_range=pd.DataFrame({"low": [low], "high": [high]}),
     )
 
 

@@ -13,7 +13,7 @@ from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.credibility.tables import WeightTables
 from ctcore.wording import rounded_money
 
-NO_WEIGHTS = "This model has no credibility weights or members."
+NO_WEIGHTS = "This model has no credibility weights, and no networks."
 _FROM_VARIANCES = (
     "P is the weight on the prior: the share of the difference between risks that the claims leave in doubt for a "
     "policy. Near 0 its price is well known; at 1 the model knows no more than the prior did. The higher it is, the "
@@ -67,7 +67,7 @@ def most_on_the_prior(results: Results, title: str) -> Section:
         "exposure": (words.exposure_heading, "count"),
         "learned": ("In the learning data", "count"),
         "expected": exhibits.expected(words)["expected"],
-        "price": (words.heading(f"{model} {words.measure}"), words.rate_style),
+        "price": words.rate_column(f"{model} {words.measure}"),
         "price_low": ("95% from", words.rate_style),
         "price_high": ("95% to", words.rate_style),
     }
@@ -81,9 +81,7 @@ def most_on_the_prior(results: Results, title: str) -> Section:
 
 
 def highest_weights(results: Results) -> pd.DataFrame:
-    """Return the segments of highest P, first. They are priced as fitted, since P and the interval are the fitted
-    model's.
-    """
+    """Return the segments of highest P, first. They are priced as fitted, like P and the interval."""
     tables = [_by_segment(results, j).assign(column=j) for j in results.layout.in_role("factor")]
     every = pd.concat(tables, ignore_index=True)
     ranked = every[every["rows"] >= results.layout.least_policies].sort_values(
@@ -138,7 +136,7 @@ def weights(results: Results) -> Section:
         )
         + " It is of the factors alone: a risk's own history has a weight of its own." * bool(results.layout.history),
         Chart(
-            "How P is spread over the holdout",
+            "How P is spread" if results.layout.has_refit else "How P is spread over the holdout",
             list(histogram["middle"]),
             WEIGHT,
             f"Share of {results.words.volume}",
@@ -186,15 +184,17 @@ def prior_and_individual(results: Results) -> Section:
     prior, words = results.layout.prior, results.words
     if prior is None:
         return Section("Prior and individual estimates", [])
-    histogram = results.tables(WeightTables).price_histogram
+    tables = results.tables(WeightTables)
+    histogram = tables.price_histogram
     start = f"The prior estimate is {words.rate(prior)}: the {words.estimate} before any factor is known."
     if results.layout.tariff:
         start = f"A policy's prior estimate is its rate in the current tariff, which averages {words.rate(prior)}."
-    low, high = np.interp([0.05, 0.95], histogram["share"].cumsum() - histogram["share"] / 2, histogram["middle"])
+    finding = f"{start} The individual estimate is the {words.estimate}."
+    if tables.price_range is not None:
+        low, high = map(words.figure, tables.price_range.iloc[0])
+        finding += f" For nine-tenths of {words.volume} it lies between {low} and {high}."
     blocks: list[Block] = [
-        f"{start} The individual estimate is the {words.estimate}. For nine-tenths of {words.volume} it lies between "
-        "about "
-        f"{words.figure(low)} and {words.figure(high)}.",
+        finding,
         Chart(
             f"Individual estimates, around a mean prior of {words.figure(prior)}",
             words.scaled(histogram["middle"]),
@@ -292,7 +292,9 @@ def attention_chart(title: str, attention: "pd.Series") -> Chart:
 
 def _caption(results: Results, tables: WeightTables) -> str:
     if results.layout.has_refit:
-        return "All rows, by the refit, except that the spread of P over the holdout is the tested fit's."
+        return (
+            "All rows, by the refit. It has seen more claims than the tested fit, whose P on the holdout can be higher."
+        )
     if _has_learning_rows(tables):
         return "Learning data, because P reflects the evidence learned from. Its spread is shown over the holdout."
     return "Holdout data."

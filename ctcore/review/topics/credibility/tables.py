@@ -11,14 +11,14 @@ from ctcore.analysis.evidence import ResultTables
 class WeightTables(ResultTables):
     """How P is spread, for a model that has one. "Learning" rows are the holdout's if the portfolio has no others.
 
-    For a refit they are all the rows, and only the histograms are the tested fit's.
+    For a refit they are all the rows, and only the prices' histogram and range are the tested fit's.
 
     Attributes
     ----------
     weight_histogram
-        The `share` of the holdout's exposure in each bar of P, by its `middle`.
+        The `share` of exposure in each bar of P, by its `middle`: on the holdout or, for a refit, on all rows.
     price_histogram
-        The same, for the price.
+        The same, for the price on the holdout.
     weight_by_volume
         Two-way segments of the learning rows, grouped by the `power` of ten of their exposure: the number of
         `segments`, their `exposure` and `claims`, and their mean `prior_weight` and classical `z`.
@@ -31,6 +31,8 @@ class WeightTables(ResultTables):
         For each `power`, the `low` and `high` of P for nine-tenths of exposure.
     weight_on_all_rows
         As `OneWayTables.one_way`, on all rows.
+    price_range
+        One row: the `low` and `high` between which the price lies for nine-tenths of the holdout's exposure.
     """
 
     weight_histogram: pd.DataFrame
@@ -40,6 +42,7 @@ class WeightTables(ResultTables):
     weight_by_segment: pd.DataFrame
     weight_range_by_volume: pd.DataFrame | None = None
     weight_on_all_rows: pd.DataFrame | None = None
+    price_range: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,9 @@ class DoubtTables(ResultTables):
     doubts
         On all rows, a row for each `band` of each factor's `column`. Band -1 pools the `levels` that too few policies
         hold. It has `rows`, `exposure`, the mean `price` and `prior_weight`, the mean P of all policies with the same
-        cover as `like_weight`, the share by which the price could be out as `doubt`, and the claims `expected`:
-        of the renewing policies if those are known, or else of an average year if the rows are dated, or else of all.
+        cover as `like_weight`, the share by which the price could be out as `doubt`, and the claims `expected`
+        on the exposure `at_stake`: that of the renewing policies if those are known, or else of an average year if the
+        rows are dated, or else of all.
     """
 
     doubts: pd.DataFrame

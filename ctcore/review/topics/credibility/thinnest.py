@@ -1,5 +1,6 @@
 """Shows where the evidence is thinnest: how far out those prices could be, and how much rests on them."""
 
+import numpy as np
 import pandas as pd
 
 from ctcore.review import disclosure
@@ -33,18 +34,17 @@ def thinnest(results: Results) -> Section:
             f"No segment stands out as thin. The least certain {words.estimate} is for {_in_doubt(results, first)}"
         )
     yearly = " a year" * _is_yearly(results)
-    columns: Columns = {
-        "segment": ("Segment", "text"),
-        "exposure": (words.exposure_heading, "count"),
-        "price": (
-            words.heading(f"{'Fitted' if results.layout.is_proposal else 'Model'} {words.measure}"),
-            words.rate_style,
-        ),
+    in_doubt = "In doubt" if words.is_money else f"{capitalised(words.events)} in doubt"
+    # The exposure at stake, times the rate, times the doubt, is what is in doubt.
+    columns: Columns = {"segment": ("Segment", "text")}
+    columns["exposure"] = (words.exposure_heading, "count")
+    if _has_other_exposure_at_stake(table):
+        columns["exposure"] = (f"{words.exposure_heading} of evidence", "count")
+        columns["at_stake"] = (f"{words.exposure_heading} {_at_stake(results)}", "count")
+    columns |= {
+        "rate": words.rate_column(f"{'Fitted' if results.layout.is_proposal else 'Model'} {words.measure}"),
         "doubt": ("Could be out by", "percent"),
-        "in_doubt": (
-            words.heading(f"{'In doubt' if words.is_money else capitalised(words.events) + ' in doubt'}{yearly}"),
-            "count" if words.is_money else "1",
-        ),
+        "in_doubt": (words.heading(f"{in_doubt}{yearly}"), "count" if words.is_money else "1"),
         "prior_weight": ("P", "2"),
         "like_weight": ("P for like cover" if _has_covers(results) else "P for the book", "2"),
     }
@@ -84,19 +84,34 @@ def _doubts(results: Results) -> pd.DataFrame:
     ]
     doubt = table["doubt"]
     is_thin = (table["prior_weight"] >= THIN_WEIGHT * table["like_weight"]) & (doubt >= THIN_DOUBT)
-    return table.assign(segment=names, in_doubt=doubt * table["expected"], is_thin=is_thin)
+    rate = (table["expected"] / table["at_stake"]).where(table["at_stake"] > 0, table["price"])
+    return table.assign(segment=names, rate=rate, in_doubt=doubt * table["expected"], is_thin=is_thin)
 
 
 def _in_doubt(results: Results, segment: "pd.Series") -> str:
-    words, amount = results.words, float(f"{segment['in_doubt']:.2g}")
+    """Name a segment, and give every figure from which its sum in doubt can be worked out."""
+    words, amount = results.words, segment["in_doubt"]
     if words.is_money:
         total = rounded_money(amount, words.currency)
     else:
         total = counted(amount, words.noun) if amount >= 1 else f"under 1 {words.noun}"
+    if _is_yearly(results):
+        total += " a year"
+    if _has_other_exposure_at_stake(segment):
+        total += f" on its {words.exposure(segment['at_stake'])} {_at_stake(results)}"
     return (
-        f"{segment['segment']}, with {words.exposure(segment['exposure'])}. This {words.estimate} could be "
-        f"{segment['doubt']:.0%} out, which is {total}{' a year' * _is_yearly(results)}."
+        f"{segment['segment']}, with {words.exposure(segment['exposure'])} of evidence. Its {words.estimate} of "
+        f"{words.rate(segment['rate'])} could be {segment['doubt']:.0%} out, which is {total}."
     )
+
+
+def _has_other_exposure_at_stake(segments: "pd.DataFrame | pd.Series") -> bool:
+    return not np.allclose(np.array(segments["at_stake"], float), np.array(segments["exposure"], float), rtol=0.005)
+
+
+def _at_stake(results: Results) -> str:
+    """Say which exposure the sum in doubt is for, where that is not all of it."""
+    return "at renewal" if is_cost(results.layout) else "in an average year"
 
 
 def _is_yearly(results: Results) -> bool:

@@ -10,13 +10,12 @@ from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.review.topics.data.presenting import leakage_by_source, leakage_exhibits
+from ctcore.review.topics.data.presenting import ENOUGH_CLAIMS, leakage_by_source, leakage_exhibits
 from ctcore.review.topics.data.tables import LeakageTables
 from ctcore.wording import capitalised, listed, with_interval
 
 # Of the lower end of a Gini's interval. A bonus-malus level, the strongest honest factor in motor, has about 0.2.
 SUSPECT, BEYOND_BELIEF = 0.5, 0.65
-ENOUGH_CLAIMS = 30
 _UNCONFIRMED = "Take it out, or say at import that it was known when cover began."
 _REMEDY = "Check that it was known before cover began; until then, no other result can be relied on."
 
@@ -122,7 +121,9 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
     table = leakage_by_source(results)
     proven = [results.factor_columns[name] for name in earlier_claims]
     unproven = table[~((table["source"] == "factor") & table["column"].isin(proven))]
-    leaks = unproven[(unproven["too_sure"] > 0) | (unproven["gini_low"] > BEYOND_BELIEF)]
+    # On a few claims, a Gini's interval is far too narrow.
+    least_gini = unproven["gini_low"].where(unproven["claims"] >= ENOUGH_CLAIMS)
+    leaks = unproven[(unproven["too_sure"] > 0) | (least_gini > BEYOND_BELIEF)]
     if len(leaks):
         # The model's prediction only repeats what its factors know.
         leaks = leaks[leaks["source"] != "price"] if (leaks["source"] == "factor").any() else leaks
@@ -137,7 +138,7 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
             finding += f"alone, it has a Gini of {with_interval(worst, 'gini', '2')}."
         others = f" The same goes for {listed(leaks['name'].iloc[1:])}." if len(leaks) > 1 else ""
         return "red", f"{finding} {_REMEDY}{others}"
-    if len(suspect := unproven[unproven["gini_low"] > SUSPECT]):
+    if len(suspect := unproven[least_gini > SUSPECT]):
         return "amber", (
             f"{capitalised(suspect['name'].iloc[0])} has a Gini of {with_interval(suspect.iloc[0], 'gini', '2')} "
             "alone, which is rare for anything known in advance. Check that it was known before cover began."
@@ -153,8 +154,8 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
     )
     return "green", (
         f"No factor or prediction knows the {results.words.events} better than chance allows. The strongest is "
-        f"{table['name'].iloc[0]}"
-        f", with a Gini of {table['gini'].iloc[0]:.2f}. A slight leak would look like a good factor, and pass.{fitted}"
+        f"{table['name'].iloc[0]}, which scores {table['gini'].iloc[0]:.2f} in this test, where over {SUSPECT:g} is "
+        f"suspect. A slight leak would look like a good factor, and pass.{fitted}"
     )
 
 
@@ -163,6 +164,7 @@ LEAKAGE = Check(
     "Leakage",
     _leakage,
     "challengers",
+    revision=2,
     needs=LeakageTables,
     exhibits=leakage_exhibits,
 )

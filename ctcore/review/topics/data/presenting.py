@@ -15,6 +15,7 @@ from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.data.tables import LeakageTables
 from ctcore.wording import Style, capitalised, counted, listed
 
+ENOUGH_CLAIMS = 30  # for the test of leakage
 _CONFIRMED: dict[Surprise, str] = {
     "rows-lost": "most rows cannot be used",
     "claims-lost": "most claims cannot be used",
@@ -208,7 +209,7 @@ def leakage_by_source(results: Results) -> pd.DataFrame:
     """Return the table of leakage, strongest first, with each source's `name` for a sentence."""
     table = results.tables(LeakageTables).leakage.sort_values("gini", ascending=False, kind="stable")
     models = {rival.id: rival.phrase if rival.rebased else f"{rival.phrase}'s prediction" for rival in RIVALS.values()}
-    models["price"] = "this model's prediction"
+    models["price"] = "this model's prediction without history" if results.layout.history else "this model's prediction"
     names = [
         f"the factor {results.name(j)}" if source == "factor" else models[source]
         for source, j in zip(table["source"], table["column"], strict=True)
@@ -218,9 +219,10 @@ def leakage_by_source(results: Results) -> pd.DataFrame:
 
 def leakage_exhibits(results: Results) -> list[Block]:
     """Tabulate the sources that tell most about the claims."""
-    if (table := leakage_by_source(results)).empty:
+    table = leakage_by_source(results)
+    if (table := table[table["claims"] >= ENOUGH_CLAIMS]).empty:
         return []
-    columns: Columns = {"name": ("Taken alone", "text"), "gini": ("Gini", "2")}
+    columns: Columns = {"name": ("Taken alone", "text"), "gini": ("Leakage score", "2")}
     columns |= {"gini_low": ("95% from", "2"), "gini_high": ("95% to", "2")}
     shown = table.assign(name=table["name"].map(capitalised)).head(8)
     return [
@@ -228,5 +230,8 @@ def leakage_exhibits(results: Results) -> list[Block]:
             f"What tells most about the {results.words.events}, learned on half the policies and tested on the rest",
             shown,
             columns,
-        )
+        ),
+        f"The score is a Gini, but of the number of {results.words.events} alone, and from coarse groups whose rates "
+        "are "
+        "learned afresh. So it differs from a model's own Gini, and is no ranking of the models.",
     ]

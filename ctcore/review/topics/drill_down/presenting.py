@@ -81,7 +81,7 @@ def _summary(results: Results, row: "pd.Series") -> str:
     if "prior_weight" in row:
         summary += f". P, the weight on the prior, is {row['prior_weight']:.3f}"
     if row.get("spread", 0) > 1e-9:
-        summary += f", and members' prices differ by {row['spread']:.1%}"
+        summary += f", and the networks' prices differ by {row['spread']:.1%}"
     return f"{summary}."
 
 

@@ -58,7 +58,7 @@ def importance(results: Results) -> Section:
     columns: Columns = {
         "factor": ("Factor", "text"),
         "attention": ("Attention", "3"),
-        "shap": (f"Mean SHAP size ({words.currency.strip() or words.measure})", words.rate_style),
+        "shap": words.rate_column("Mean SHAP size"),
     }
     columns |= {
         "permutation": ("Deviance rise if shuffled", "3"),
@@ -95,7 +95,8 @@ def _attention_as_a_guide(table: pd.DataFrame) -> str:
     with_shap, with_permutation = (
         rank_correlation(table["attention"], table[name]) for name in ("shap", "permutation")
     )
-    least = np.min([with_shap, with_permutation])
+    if np.isnan(least := np.min([with_shap, with_permutation])):
+        return "Too few factors differ to show whether attention is a guide to what drives the price."
     reading = "a good guide" if least >= 0.8 else "a rough guide" if least >= 0.5 else "not shown to be a guide"
     return (
         f"For this model attention is {reading} to what drives the price: its rank correlation is "
@@ -218,8 +219,8 @@ def _partial_dependence(results: Results, name: str, curves: pd.DataFrame) -> li
     series = Series("Relativity", "price", "line" if is_curve else "point", values)
     columns: Columns = {"level": (name, "text"), "relativity": ("Relativity", "3")}
     if results.response.sets_prices:  # a model of retention has no members
-        series = replace(series, name="Relativity, with the members' range", low=low, high=high)
-        columns |= {"low": ("Lowest member", "3"), "high": ("Highest member", "3")}
+        series = replace(series, name="Relativity, with the networks' range", low=low, high=high)
+        columns |= {"low": ("Lowest network", "3"), "high": ("Highest network", "3")}
     heading = f"Holdout {results.words.exposure_unit}"
     columns["exposure"] = (heading, "count")
     return [_chart(name, curve, series, heading), Table.of(f"Relativity by {name}", curve, columns, detail=True)]

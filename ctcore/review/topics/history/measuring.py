@@ -12,6 +12,7 @@ from ctcore.history.classical import by_risk
 from ctcore.history.context import RiskContext
 from ctcore.history.periods import NO_RISK
 from ctcore.review.topic import ModelUnderReview
+from ctcore.review.topics.accuracy.measuring import decided_multiple
 from ctcore.review.topics.history.tables import NO_EXPOSURE, HistoryTables
 
 MOST_RISKS = 500  # that are listed
@@ -48,7 +49,7 @@ def measure_history(model: ModelUnderReview) -> HistoryTables | None:
         history_by_exposure=_by_exposure(context),
         history_risks=listed.assign(name=model.risk_names(rule.risk, listed["row"])).reset_index(drop=True),
         history_scale=rule.no_claims_scale(),
-        history_rivals=_against_rivals(holdout, scored) if context.is_in_price else None,
+        history_rivals=_against_rivals(holdout, scored, decided_multiple(model)) if context.is_in_price else None,
     )
 
 
@@ -105,7 +106,7 @@ def _by_exposure(context: RiskContext) -> pd.DataFrame:
     return pd.DataFrame(table).reset_index(names="power")
 
 
-def _against_rivals(holdout: pd.DataFrame, scored: Scored) -> pd.DataFrame:
+def _against_rivals(holdout: pd.DataFrame, scored: Scored, decided: float) -> pd.DataFrame:
     models = [name for name in scored.layout.models if name != FITTED.id]
-    by_factors = holdout.assign(price=holdout["price"] / holdout["multiplier"])
+    by_factors = holdout.assign(price=holdout["price"] / holdout["multiplier"] / decided)
     return performance.overall(by_factors, models, scored.layout.family)

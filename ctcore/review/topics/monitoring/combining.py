@@ -8,12 +8,12 @@ import pandas as pd
 
 from ctcore.families import Family
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
-from ctcore.review.topics.monitoring.measuring import ae_interval, mix_and_level, stability
+from ctcore.review.topics.monitoring.measuring import ae_interval, stability
 from ctcore.review.topics.monitoring.tables import CombinedRuns, MonitoringTables
 from ctcore.wording import listed
 
 _KEYS = ["run", "period"]
-SUMS = ["rows", "exposure", "known_exposure", "claims", "expected", "scatter", "below", "above"]
+SUMS = ["rows", "exposure", "known_exposure", "claims", "expected", "scatter", "below", "above", "by_factors"]
 _MEANS = ["gini", "gini_low", "gini_high", "gini_change", "prior_weight", "unseen"]
 
 
@@ -21,6 +21,8 @@ def put_together(runs: Sequence[MonitoringTables], sources: Sequence[str], famil
     """Combine some runs, oldest first. `sources` names each one's portfolio."""
     tables = _stacked(runs)
     approval = tables.periods.head(1).assign(source="The review's holdout")
+    if "mean_price" not in runs[0].periods:  # as in format 2, which had only the holdout's
+        approval["mean_price"] = approval["expected"] / approval["exposure"]
     by_run = tables.periods[tables.periods.groupby("run").cumcount() > 0]  # each run starts with the approval
     by_run = by_run.assign(source=[sources[run] for run in by_run["run"]])
 
@@ -67,9 +69,7 @@ def in_all(periods: pd.DataFrame, approval: "pd.Series", family: Family) -> "pd.
 
 
 def with_ae(sums: "pd.Series", approval: "pd.Series", family: Family) -> dict[str, Any]:
-    """Add A/E to some sums. A period with hardly a claim shows no scatter, so the approval's dispersion is the
-    least.
-    """
+    """Add A/E to some sums. Hardly a claim shows no scatter, so the approval's dispersion is the least."""
     dispersion = max(approval["dispersion"], sums["scatter"] / sums["claims"] if sums["claims"] > 0 else 0)
     figures: dict[str, Any] = sums.to_dict() | {"dispersion": dispersion, "ae": sums["claims"] / sums["expected"]}
     return figures | dict(zip(("ae_low", "ae_high"), ae_interval(figures, family), strict=True))
@@ -84,13 +84,13 @@ def _pieces(tables: MonitoringTables, by_run: pd.DataFrame) -> pd.DataFrame:
     )
     parts = [table for table in (months, whole) if len(table)]
     pieces = pd.concat(parts, ignore_index=True).reindex(columns=[*_KEYS, "first", "last", *SUMS])
-    return pieces.fillna({"first": -np.inf, "last": np.inf}).sort_values("run", kind="stable", ignore_index=True)
+    by_factors = pieces["expected"] * pieces["exposure"] / pieces["known_exposure"]
+    pieces = pieces.fillna({"first": -np.inf, "last": np.inf, "by_factors": by_factors})
+    return pieces.sort_values("run", kind="stable", ignore_index=True)
 
 
 def _standing(pieces: pd.DataFrame) -> np.ndarray:
-    """Mark the pieces that stand: latest first, each that overlaps none that does. A few stray rows displace
-    nothing.
-    """
+    """Mark the pieces that stand: latest first, each that overlaps none that does. Stray rows displace nothing."""
     period, first, last, rows = (pieces[name].to_numpy() for name in ("period", "first", "last", "rows"))
     overlap = (period[:, None] == period) & (first[:, None] <= last) & (first <= last[:, None])
     in_period = pieces.groupby(_KEYS)["rows"].transform("sum").to_numpy()
@@ -112,18 +112,16 @@ def _joined(by_run: pd.DataFrame, parts: pd.DataFrame, approval: "pd.Series", fa
     # The approval's own error is common to them all.
     shares, gini_reach = runs["weight"] / runs["weight"].sum(), (runs["gini_high"] - runs["gini"]).fillna(0)
     reach = float(np.linalg.norm(shares * gini_reach))
-    whole, before = (
-        np.hypot(reach, approval["gini_high"] - approval["gini"]),
-        np.hypot(gini_reach, approval["gini_high"] - approval["gini"]),
-    )
+    at_approval = approval["gini_high"] - approval["gini"]
+    narrowing = np.hypot(reach, at_approval) / np.hypot(gini_reach, at_approval)
     return figures | {
         "source": listed(dict.fromkeys(runs["source"])),
         "runs": list(runs["run"]),
         "gini_low": figures["gini"] - reach,
         "gini_high": figures["gini"] + reach,
-        "gini_change_error": (runs["gini_change_error"] * whole / before).mean(),
+        "gini_change_error": (runs["gini_change_error"] * narrowing).mean(),
         "least_segment_q": runs["least_segment_q"].min(),
-        **mix_and_level(figures["expected"] / figures["known_exposure"], figures["ae"], approval),
+        "mix": figures["by_factors"] / figures["exposure"] / approval["mean_price"] - 1,
     }
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.review.paper import Condition
 from ctcore.review.sections import Status, Verdict
-from ctcore.wording import listed
+from ctcore.wording import listed, period_in_a_sentence
 
 CONDITION = "condition", "Condition of approval"
 LEAST_ROWS = 500  # in a period, for its ranking, stability and conditions to be tested
@@ -32,7 +32,10 @@ def breaches(conditions: dict[str, Condition], periods: pd.DataFrame, answers: d
             if not condition.is_met_by(row[str(condition.measure)]):
                 key = f"{place} {row['period']} {row[str(condition.measure)]:.4g}"
                 since = "" if row["stands"] else " Another extract's figures now stand for that period."
-                finding = f"Breached in {row['period']} ({row['source']}): {_stated(condition, row)}.{since}"
+                finding = (
+                    f"Breached in {period_in_a_sentence(row['period'])} ({row['source']}): "
+                    f"{_stated(condition, row)}.{since}"
+                )
                 latest[place, row["period"]] = Breach(place, key, finding, answers.get(key, ""), bool(row["stands"]))
     return list(latest.values())
 
@@ -55,21 +58,18 @@ def retest(conditions: dict[str, Condition], periods: pd.DataFrame, breached: li
 def _unbreached(condition: Condition, standing: pd.DataFrame) -> tuple[Status, str]:
     tested = _testable(condition, standing)
     small = standing.drop(tested.index)
-    beyond = (
-        small[[not (np.isnan(value) or condition.is_met_by(value)) for value in small[condition.measure]]]
-        if len(small)
-        else small
-    )
-    if len(beyond):
-        return (
-            "grey",
-            f"Over the limit in {listed(beyond['period'])}, on too few rows to test: "
-            f"{_stated(condition, beyond.iloc[-1])}.",
-        )
+    is_beyond = small[condition.measure].map(lambda value: not (np.isnan(value) or condition.is_met_by(value)))
+    if len(beyond := small[is_beyond.astype(bool)]):
+        stated = _stated(condition, beyond.iloc[-1])
+        return "grey", f"Outside the limit in {_periods(beyond)}, on too few rows to test: {stated}."
     if tested.empty:
         return "grey", f"{condition.text} (too few rows to test)"
-    untested = f" Too small to test: {listed(small['period'])}." if len(small) else ""
-    return "green", f"Met in {listed(tested['period'], 8)}: {_stated(condition, tested.iloc[-1])}.{untested}"
+    untested = f" Too small to test: {_periods(small)}." if len(small) else ""
+    return "green", f"Met in {_periods(tested)}: {_stated(condition, tested.iloc[-1])}.{untested}"
+
+
+def _periods(periods: pd.DataFrame) -> str:
+    return listed(map(period_in_a_sentence, periods["period"]), 8)
 
 
 def _testable(condition: Condition, periods: pd.DataFrame) -> pd.DataFrame:
@@ -83,4 +83,4 @@ def _stated(condition: Condition, row: "pd.Series") -> str:
     low, high = (row.get(f"{condition.measure}_{end}", np.nan) for end in ("low", "high"))
     interval = "" if np.isnan(low) else f", with a 95% interval of {low:.3f} to {high:.3f}"
     figure = condition.in_units(value, ".2f" if condition.measure == "unseen" else ".3f")
-    return f"{condition.text} ({condition.test}; {row['period']} has {figure}{interval})"
+    return f"{condition.text} ({condition.test}; {period_in_a_sentence(row['period'])} has {figure}{interval})"

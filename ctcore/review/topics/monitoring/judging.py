@@ -14,7 +14,7 @@ from ctcore.review.topics.monitoring.combining import in_all
 from ctcore.review.topics.monitoring.conditions import LEAST_ROWS
 from ctcore.review.topics.monitoring.measuring import PRICE, SEGMENT_FALSE_DISCOVERY, ae_interval
 from ctcore.review.topics.monitoring.tables import CombinedRuns
-from ctcore.wording import listed, with_interval
+from ctcore.wording import listed, period_in_a_sentence, with_interval
 
 Advice = Literal["keep", "rebase", "refit"]
 
@@ -79,9 +79,7 @@ def latest_testable(periods: pd.DataFrame) -> "pd.Series":
 
 
 def _deciding(periods: pd.DataFrame) -> "pd.Series":
-    """Pick the period with the gravest advice, among those last monitored and the latest that is large enough to
-    test.
-    """
+    """Pick the period with the gravest advice, among those last monitored and the latest that can be tested."""
     large = periods.index[periods["rows"] >= LEAST_ROWS][-1:]
     recent = periods[(periods["run"] == periods["run"].max()) | periods.index.isin(large)]
     gravity = 2 * recent["advice"].map(get_args(Advice).index) + (recent["rows"] >= LEAST_ROWS)
@@ -114,7 +112,9 @@ def overall(
 
 def period_name(row: "pd.Series") -> str:
     """Name a period, with the portfolio that it came from."""
-    return str(row["period"]) if row["period"] == row["source"] else f"{row['period']} ({row['source']})"
+    if row["period"] == row["source"]:
+        return str(row["period"])
+    return f"{period_in_a_sentence(row['period'])} ({row['source']})"
 
 
 def column_name(layout: Layout, j: int) -> str:

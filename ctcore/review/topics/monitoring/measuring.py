@@ -17,7 +17,6 @@ PRICE = -1  # stands for the price in the `column` of the stability table
 MOST_BANDS, KEPT_BANDS = 20, 60  # in a stability index, and stored so that extracts can be added up
 MOST_SEGMENTS = 3  # followed, of those flagged in each period
 SEGMENT_FALSE_DISCOVERY = 0.01  # stricter than a review's, since every period is another chance of a false alarm
-OF_A_FIT = ("price", "history")  # the columns of a baseline that it has for both fits
 APPROVAL = "Approval"  # stands for the approval's holdout in the `period` of every table
 
 
@@ -26,31 +25,29 @@ def by_period(
 ) -> MonitoringTables:
     """Measure each period of `later` against `baseline`. Both are scored rows with the baseline's bands.
 
-    Stability is measured from the rows of `mix`, if those are not the baseline's.
+    The mix of business is measured from the rows of `mix`, if those are not the baseline's. They are priced by the fit
+    that ships, so that the move from a tested fit to its refit is not taken for a change in the book.
 
     Later rows also have their `period`, an ordered category, their `month` and `time`, and the columns of
     `indication.maturity`. Their claims are those known so far, and are set against the share that should be.
-
-    If the model is a refit, the baseline's `price` is the tested fit's. It then has the refit's as `shipped_price`,
-    so that the move from one fit to the other is not taken for a change in the mix of business.
     """
     later = later.assign(earned=later["exposure"], exposure=later["exposure"] * later["known"])
     baseline = baseline.assign(earned=baseline["exposure"])
-    approval = _summary(baseline, layout).assign(period=APPROVAL)
-    shipped = baseline.assign(
-        **{name: baseline[f"shipped_{name}"] for name in OF_A_FIT if f"shipped_{name}" in baseline}
+    mix = baseline if mix is None else mix.assign(earned=mix["exposure"])
+    approval = _summary(baseline, layout).assign(
+        period=APPROVAL,
+        mean_price=np.average(_by_factors(mix), weights=mix["earned"]),
+        prior_weight=_mean(mix, "prior_weight"),
     )
-    if "shipped_price" in baseline:
-        approval["shipped"] = shipped["price"] @ shipped["exposure"]
-    mix = shipped if mix is None else mix.assign(earned=mix["exposure"])
     price_cuts = np.unique(np.quantile(_by_factors(mix), np.arange(1, 10) / 10))
+    reviewed = {j: _exposure_by_band(mix, j, price_cuts) for j in [*layout.in_role("factor"), PRICE]}
     summaries, indices, bands, flagged = [approval], [], [], []
     for name, rows in later.groupby("period", observed=True):
         summary, clearest = _one_period(name, rows, approval.iloc[0], layout)
         summaries.append(summary)
         flagged += [(name, *map(int, segment)) for segment in clearest[SEGMENT].to_numpy()]
-        for j in [*layout.in_role("factor"), PRICE]:
-            before, after = _exposure_by_band(mix, j, price_cuts), _exposure_by_band(rows, j, price_cuts)
+        for j, before in reviewed.items():
+            after = _exposure_by_band(rows, j, price_cuts)
             indices.append({"period": name, "column": j, "index": stability(before, after)})
             bands.append(_largest_bands(before, after, KEPT_BANDS).assign(period=name, column=j))
     periods = pd.concat(summaries, ignore_index=True)
@@ -81,25 +78,11 @@ def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layou
         dispersion=dispersion,
         period=name,
         exposure=rows["earned"].sum(),
-        **mix_and_level(now["expected"] / now["exposure"], now["ae"], start),
         gini_change=now["gini"] - start["gini"],
         gini_change_error=np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95,
         least_segment_q=errors["q"].min(),
     )
     return summary, segments.merged(errors[errors["q"] <= SEGMENT_FALSE_DISCOVERY]).head(MOST_SEGMENTS)
-
-
-def mix_and_level(mean_price: float, ae: float, approval: "pd.Series") -> dict[str, float]:
-    """Split the observed rate over the approval's into `mix`, the change in the mean price, and `level`, that in A/E.
-
-    Both are at the prices that ship.
-    """
-    expected = approval.get("shipped", approval["expected"])
-    start_ae = approval["ae"] * approval["expected"] / expected
-    return {
-        "mix": mean_price / (expected / approval["exposure"]) - 1,
-        "level": ae / start_ae - 1 if start_ae else np.nan,
-    }
 
 
 def _by_factors(rows: pd.DataFrame) -> Floats:
@@ -127,18 +110,18 @@ def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float,
     return dict(zip(SEGMENT, segment, strict=True)) | {"claims": claims, "expected": expected} | ratios
 
 
+def _mean(rows: pd.DataFrame, name: str) -> float:
+    return float(np.average(rows[name], weights=rows["earned"])) if name in rows else np.nan
+
+
 def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    means = {
-        name: np.average(rows[name], weights=rows["earned"]) if name in rows else np.nan
-        for name in ("prior_weight", "unseen")
-    }
-    summary = performance.overall(rows, ["price"], layout.family)
+    summary = performance.steadied(performance.overall(rows, ["price"], layout.family), layout.family)
     if "known" in rows and (rows["known"] != 1).any():
         # Gini depends on the mix of risks, so slow claims must not lessen their policies' weight.
         developed = rows.assign(claims=rows["claims"] / rows["known"], exposure=rows["earned"])
         ranking = ["gini", "gini_low", "gini_high"]
         summary[ranking] = performance.overall(developed, ["price"], layout.family)[ranking]
-    return summary.assign(**means)
+    return summary.assign(prior_weight=_mean(rows, "prior_weight"), unseen=_mean(rows, "unseen"))
 
 
 def _by_month(later: pd.DataFrame, dispersion: "pd.Series") -> pd.DataFrame:
@@ -148,6 +131,7 @@ def _by_month(later: pd.DataFrame, dispersion: "pd.Series") -> pd.DataFrame:
         rows=1, exposure=later["earned"], known_exposure=later["exposure"], expected=expected
     )
     sums = sums.assign(below=expected * later["below"], above=expected * later["above"])
+    sums["by_factors"] = later["earned"] * _by_factors(later)
     sums["scatter"] = later["claims"] * later["period"].astype("str").map(dispersion)
     keys = [later["period"].astype("str"), later["month"]]
     ends = later["time"].groupby(keys).agg(first="min", last="max")

@@ -12,6 +12,7 @@ from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.data.judging import on_import
+from ctcore.review.topics.monitoring import perils
 from ctcore.review.topics.monitoring.judging import (
     column_name,
     latest_testable,
@@ -20,7 +21,7 @@ from ctcore.review.topics.monitoring.judging import (
 )
 from ctcore.review.topics.monitoring.measuring import APPROVAL, PRICE
 from ctcore.review.topics.monitoring.tables import CombinedRuns
-from ctcore.wording import counted, shown
+from ctcore.wording import counted, period_in_a_sentence, shown
 
 MOST_CHARTS = 3  # of segments
 
@@ -32,6 +33,7 @@ class MonitoredExtract:
     name: str
     summary: Summary
     rows: int
+    perils: pd.DataFrame | None  # as in `MonitoringTables`
 
 
 def monitoring(
@@ -54,8 +56,8 @@ def monitoring(
         **exhibits.expected(layout.words),
     }
     change: Columns = {
-        "mix": ("From mix", "change"),
-        "level": ("From level, and chance", "change"),
+        "mix": (f"Expected {layout.words.measure}, from the mix of business", "change"),
+        "ae": ("A/E", "2"),
         "gini": ("Gini", "3"),
     }
     change |= {
@@ -71,14 +73,17 @@ def monitoring(
     restated = "Claims not yet reported make the latest periods look better than they are."
     if layout.units.exposure.is_offer:
         restated = "That includes what the changes in price should do."
-    if layout.basis and layout.basis.as_at:
+    if layout.basis and not layout.basis.as_at:
+        restated = f"{layout.words.restated_as} {restated}".strip()
+    elif layout.basis:
         restated = (
             "Claims are capped, loaded and trended as in the review, and set against the share of their cost that "
             "should be known by now. The intervals allow for the doubt about that."
         )
     blocks: list[Block] = [
-        f"By {latest['period']}, the mix of business had moved the expected {layout.words.measure} by "
-        f"{shown(latest['mix'], 'change')} from the review's. {restated}",
+        f"By {period_in_a_sentence(latest['period'])}, the mix of business had moved the expected "
+        f"{layout.words.measure} by "
+        f"{shown(latest['mix'], 'change')} from the reviewed book's. {restated}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",
@@ -122,11 +127,16 @@ def _segment_charts(combined: CombinedRuns, every: pd.DataFrame, layout: Layout)
     return charts
 
 
-def with_extracts(section: Section, extracts: list[MonitoredExtract], thresholds: Thresholds) -> Section:
-    """Add what was left out of each portfolio on which the advice rests."""
+def with_extracts(
+    section: Section, extracts: list[MonitoredExtract], layout: Layout, thresholds: Thresholds
+) -> Section:
+    """Add the perils of each portfolio on which the advice rests, and what was left out of it."""
     blocks, verdicts = list(section.blocks), list(section.verdicts)
     for extract in extracts:
         summary = extract.summary
+        if extract.perils is not None:
+            verdicts += perils.verdicts(extract.perils, extract.name, layout, thresholds)
+            blocks.append(perils.table(extract.perils, extract.name, layout))
         (verdict,) = on_import(summary, thresholds)
         finding = verdict.finding
         used = summary.reconciliation.used
@@ -136,6 +146,13 @@ def with_extracts(section: Section, extracts: list[MonitoredExtract], thresholds
         verdicts.append(replace(verdict, title=f"{verdict.title} of {extract.name}", finding=finding))
         blocks += [
             data.steps_table(summary, f"From the files to {extract.name}"),
-            " ".join([data.sources(summary), *data.what_was_counted(summary), *data.mostly_missing(summary)]),
+            " ".join(
+                [
+                    *data.in_money(summary),
+                    data.sources(summary),
+                    *data.what_was_counted(summary),
+                    *data.mostly_missing(summary),
+                ]
+            ),
         ]
     return replace(section, blocks=blocks, verdicts=verdicts)

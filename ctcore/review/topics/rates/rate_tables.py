@@ -30,15 +30,20 @@ def of_factor(results: Results, tables: ProposalTables, name: str) -> pd.DataFra
 def as_they_move(results: Results, tables: ProposalTables, name: str) -> pd.DataFrame:
     """Return a factor's table for documents, with a short tariff's rows split wherever today's rates differ.
 
-    A group's mean would hide the largest moves, and all those of a factor that has dropped out.
+    Where those are not known, the moves are from the indicated ones. A group's mean would hide the largest moves, and
+    all those of a factor that has dropped out.
     """
     table = tables.rates[tables.rates["factor"] == name]
-    if "group" not in table or table["current"].isna().all():
+    if "group" not in table:
         return for_documents(results, of_factor(results, tables, name), name)
     if table["lowest"].isna().all():
         return for_documents(results, _observed(results, table), name)
     table = table[table["exposure"] > 0]
-    keys = table[["group", "current"]].round(9).assign(is_missing=table["lowest"].isna())
+    keys = (
+        table[["group", "current" if table["current"].notna().any() else "indicated"]]
+        .round(9)
+        .assign(is_missing=table["lowest"].isna())
+    )
     return _merged(results, table, (keys != keys.shift()).any(axis=1).cumsum().to_numpy())
 
 

@@ -29,19 +29,18 @@ def _refit(results: Results) -> Ruling:
         return status, (
             f"The refit moved {where} by {worst['move']:+.1%} on average, where chance allows about "
             f"{worst['allowed']:.1%}{others}. The holdout's {results.words.events} seem to differ from the rest, and "
-            "no test has seen "
-            f"the {results.words.estimate}s that they led to. Find out why, or ship the tested fit."
+            f"no test has seen the {results.words.estimate}s that they led to. Find out why, or ship the tested fit."
         )
     if outside > MOST_OUTSIDE:
         return "amber", (
             f"For {outside:.0%} of {results.words.volume}, the refit's {results.words.estimate} is outside the tested "
-            "fit's 95% interval, so the "
-            f"holdout's tests say less about it than they should. {results.words.reworded(typical_move(tables))}"
+            "fit's 95% interval, so the holdout's tests say less about it than they should. "
+            f"{results.words.reworded(typical_move(tables))}"
         )
     return "green", (
         f"{results.words.reworded(typical_move(tables))} Neither the overall level nor any of "
-        f"{counted(len(moves) - 1, 'segment')} has a "
-        f"move, of {LEAST_MOVE:.0%} or more, that chance in the holdout's {results.words.events} cannot explain."
+        f"{counted(len(moves) - 1, 'segment')} has a move, of {LEAST_MOVE:.0%} or more, that chance in the "
+        f"holdout's {results.words.events} cannot explain."
     )
 
 

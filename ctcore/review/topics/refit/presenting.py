@@ -17,8 +17,7 @@ def which_fit(results: Results) -> str:
     share = results.tables(RefitTables).refit_segments["share"].iloc[0]
     used = "priced" if results.response.sets_prices else "used"
     return (
-        f"What is signed and {used} is a refit on all rows. Every holdout figure is from the "
-        "tested fit: the same "
+        f"What is signed and {used} is a refit on all rows. Every holdout figure is from the tested fit: the same "
         f"recipe, fitted without the holdout's {share:.0%} of the book."
     )
 
@@ -53,20 +52,16 @@ def refit(results: Results) -> Section:
         "move": ("Move", "change"),
         "allowed": ("Chance allows, either way", "percent"),
     }
-    source = f"each segment's volume of {results.words.events}" + ", the model's own intervals" * bool(
-        results.layout.terms
-    )
+    source = f"each segment's volume of {results.words.events}"
+    if results.layout.terms:
+        source += ", the model's own intervals"
     unchanged = ", before any rate changes" * results.response.sets_prices
     blocks: list[Block] = [
         f"{which_fit(results)} The refit has seen every {results.words.noun or 'claim'}, so only later experience can "
-        "test it. The holdout "
-        "speaks "
-        "for it as far as the two fits agree.",
+        "test it. The holdout speaks for it as far as the two fits agree.",
         Table.of("The moves that chance explains least", shown, columns),
         f"A segment's move is beyond the whole book's. What chance allows, 95 times in 100, comes from {source} and "
         f"the holdout's share. Segments of very few {results.words.events} are not tested. A few of the "
-        f"{len(moves) - 1:,} segments "
-        "may pass it by luck, which the verdict allows "
-        "for.",
+        f"{len(moves) - 1:,} segments may pass it by luck, which the verdict allows for.",
     ]
     return Section(TITLE, blocks, caption=f"All rows, {results.words.estimated} by both fits{unchanged}.")

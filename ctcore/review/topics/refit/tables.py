@@ -16,10 +16,9 @@ class RefitTables(ResultTables):
     Attributes
     ----------
     refit_segments
-        A row for the `WHOLE_BOOK`, then one for each `band` of each factor's `column` with claims enough:
-        its `exposure`, the holdout's
-        `share` of its expected claims, the `move` in its mean price, the `error` that chance gives the move's
-        logarithm, and Bonferroni's `p`. A segment's move is beyond the whole book's.
+        A row for the `WHOLE_BOOK`, then one for each `band` of each factor's `column` with claims enough: its
+        `exposure`, the holdout's `share` of its expected claims, the `move` in its mean price, the `error` that chance
+        gives the move's logarithm, and Bonferroni's `p`. A segment's move is beyond the whole book's.
     refit_policies
         One row, of policies' moves by exposure: the `median` size, the size that `most` (95%) are within, and the share
         that lie `outside` the tested fit's intervals, if it states any.

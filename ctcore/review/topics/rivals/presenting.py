@@ -2,16 +2,23 @@
 
 import pandas as pd
 
+from ctcore.analysis.performance import LEAST_CLAIMS
 from ctcore.analysis.rivals import RIVALS, Rival, title_of
-from ctcore.review.exhibits import coarse_style, observed
+from ctcore.review.exhibits import coarse_style, observed, without_slivers
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.topics.accuracy import level
 from ctcore.review.topics.rivals.tables import LiftTables
+
+TITLE = "Against challengers"
 
 
 def challengers(results: Results) -> Section:
     """Write the section that scores the model against each rival."""
-    tables, overall = results.tables(LiftTables), results.by_model
+    if results.claim_count < LEAST_CLAIMS:
+        few = f"The holdout has too few {results.words.events} for any score to mean much."
+        return Section(TITLE, [few], caption=results.holdout_caption)
+    tables, overall = results.tables(LiftTables), level.model_scores(results)
     overall["name"] = overall.index.map(title_of)
     scores: Columns = {
         "name": ("Model", "text"),
@@ -36,8 +43,8 @@ def challengers(results: Results) -> Section:
     blocks: list[Block] = [
         f"Deviance is 100 times the mean {results.layout.family.name} deviance per row; lower is better. Gini "
         f"measures how well a model ranks {results.words.risks}, weighted by {results.words.volume}; higher is "
-        "better. A lead above zero "
-        "favours this model.",
+        "better. A lead above zero favours this model."
+        + (" Its scores are before the overall change." if level.decision_finding(results) else ""),
         Table.of("Scores", overall, scores),
         Table.of("This model's lead, paired policy by policy", overall.iloc[1:], leads),
         Chart(
@@ -58,9 +65,10 @@ def challengers(results: Results) -> Section:
         )
     if len(lifts := tables.double_lift):
         blocks += [
-            _double_lift(results, RIVALS[str(rival)], table) for rival, table in lifts.groupby("rival", sort=False)
+            _double_lift(results, RIVALS[str(rival)], without_slivers(table))
+            for rival, table in lifts.groupby("rival", sort=False)
         ]
-    return Section("Against challengers", blocks, caption=results.holdout_caption)
+    return Section(TITLE, blocks, caption=results.holdout_caption)
 
 
 def _double_lift(results: Results, rival: Rival, totals: pd.DataFrame) -> Chart:

@@ -1,0 +1,108 @@
+"""A book that trends, or whose long covers claim otherwise, is not green; a steady one stays so. All are synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ctcore
+
+from ctcore.portfolio.mapping import Mapping
+from ctcore.pricing.changes import TargetChange
+from ctcore.recipes import Recipe
+from ctcore.review.documents import support
+from ctcore.workflows import tasks
+from ctcore.workflows.data import portfolios
+from ctcore.workflows.documents.editions import Findings
+from ctcore.workflows.modelling import bandings
+from ctcore.workflows.pricing import proposing
+from ctcore.workspace import reviews
+from ctcore.workspace.identity import Actor
+from ctcore.workspace.store import Workspace
+
+ROWS, RATE = 30_000, 0.3
+
+
+@pytest.fixture
+def reviewed(tmp_path):
+    """Review the true average rate, as a supplied column, on a book with these columns."""
+
+    def review(time=None, **columns):
+        book = pd.DataFrame({"exposure": 1.0, "area": list("abc") * (ROWS // 3)} | columns)
+        book.assign(model=book["claims"].sum() / book["exposure"].sum()).to_parquet(tmp_path / "book.parquet")
+        workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
+        mapping = Mapping(
+            exposure="exposure", exposure_unit="years", factors=[], incumbent="model", incumbent_is="rate", time=time
+        )
+        portfolio = portfolios.import_files(workspace, tmp_path / "book.parquet", None, mapping)
+        task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(architecture="column", learned_from="other-data"))
+        return Findings(workspace, reviews.load(workspace, task.run(workspace, lambda *_: None)))
+
+    return review
+
+
+def verdict(findings, check):
+    return next(each for each in findings.verdicts if each.id == check)
+
+
+def test_a_trend_is_amber_and_sized_for_the_next_period(reviewed):
+    random, period = np.random.default_rng(0), np.repeat([1, 2, 3], ROWS // 3)
+    findings = reviewed("period", period=period, claims=random.poisson(RATE * 1.1**period))
+    overall = verdict(findings, "overall_ae")
+    assert overall.status == "amber" and "rising" in overall.finding and "in period 3" in overall.finding
+    short = int(overall.finding.partition("about ")[2].partition("%")[0])
+    assert short == pytest.approx(100 * (1.1**4 / np.mean(1.1**period) - 1), abs=5)
+    level, trend, *_ = support.sentences(findings.results, findings.verdicts)
+    assert "close to the claims overall" in level and trend.startswith("Frequency is rising")
+
+
+def test_a_season_is_no_trend(reviewed):
+    start = pd.Series(pd.date_range("2021-07-01", "2023-12-31", ROWS)).dt.normalize()
+    claims = np.random.default_rng(0).poisson(RATE * np.where(start.dt.quarter == 4, 2, 1))
+    assert verdict(reviewed("written", written=start, claims=claims), "overall_ae").status == "green"
+
+
+def test_a_waiting_period_on_long_covers_is_red(reviewed):
+    random = np.random.default_rng(0)
+    years = random.uniform(0.5, 6, ROWS)
+    findings = reviewed(exposure=years, claims=random.poisson(RATE * (years - 1).clip(min=0)))
+    segments = verdict(findings, "segment_ae")
+    assert segments.status == "red" and "A/E is 0.00 (95% interval 0.00 to 0.0" in segments.finding
+    assert "Over 5 years" in str(findings.section("segments").blocks)
+
+
+@pytest.mark.parametrize(("ending", "status"), [(0, "green"), (0.5, "grey")])
+def test_claims_that_end_policies_raise_no_alarm(reviewed, ending, status):
+    random = np.random.default_rng(0)
+    term = random.integers(1, 6, ROWS).astype(float)
+    ended = random.exponential(1 / (RATE * ending + 1e-12), ROWS).clip(min=0.01)
+    years = np.minimum(term, ended)
+    claims = random.poisson(RATE * (1 - ending) * years) + (ended < term)
+    assert verdict(reviewed(exposure=years, claims=claims), "segment_ae").status == status
+
+
+def test_a_review_with_one_band_for_all_long_covers_still_recomputes(reviewed, monkeypatch, tmp_path):
+    random = np.random.default_rng(0)
+    years = random.uniform(0.5, 6, ROWS)
+    with monkeypatch.context() as as_released:
+        as_released.setattr(bandings, "LONG_COVER_SHARE", 2)
+        findings = reviewed(exposure=years, claims=random.poisson(RATE * years))
+    ctcore("bundle", findings.review.id, "--out", tmp_path / "bundle.zip", "--workspace", findings.workspace.folder)
+    assert ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty").exit_code == 0
+
+
+@pytest.mark.parametrize("change", [0.4, -0.4])
+def test_an_overall_change_is_not_the_models_error_but_a_cut_below_the_claims_is_no_pass(workspace, review, change):
+    fitted, changes = (
+        Findings(workspace, review),
+        proposing.authored(workspace, [TargetChange(change=change, reason="Why")]),
+    )
+    proposal = Findings(
+        workspace, reviews.load(workspace, proposing.propose(workspace, review, changes, "New", lambda *_: None))
+    )
+    overall, before = verdict(proposal, "overall_ae"), verdict(fitted, "overall_ae")
+    assert overall.status == (before.status if change > 0 else "amber")
+    assert overall.finding.startswith(before.finding) and "which is a decision" in overall.finding
+    assert f"where A/E is {proposal.results.overall['ae']:.2f}" in overall.finding
+    assert verdict(proposal, "against_fitted").status == "green"
+    for check in ("against_incumbent", "against_glm", "against_flat"):
+        assert verdict(proposal, check).status == verdict(fitted, check).status
+    assert "wrong overall" not in support.sentences(proposal.results, proposal.verdicts)[0]
