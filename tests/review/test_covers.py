@@ -15,6 +15,7 @@ from ctcore.pricing import changes as kinds
 from ctcore.pricing.proposed import ProposedRates
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import bundles
+from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, plans
 from ctcore.workflows.pricing import proposing, tariffs, updating
 from ctcore.workspace import reviews
@@ -191,6 +192,21 @@ def test_a_proposal_with_tables_for_each_peril_recomputes(proposal, tmp_path):
     bundles.export(proposal[0], proposal[1].id, tmp_path / "bundle.zip")
     confirmed, faults = bundles.recompute(Workspace(tmp_path / "new", Actor(name="Auditor")), tmp_path / "bundle.zip")
     assert (confirmed[0], faults) == ("Everything recomputes.", [])
+
+
+def test_monitoring_a_proposal_finds_one_peril_gone_wrong_and_claims_without_cover(proposal, tmp_path):
+    workspace, review = proposal
+    write_book(tmp_path, seed=2)
+    claims, policies = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("claims", "policies"))
+    uncovered = policies.query("prem_windscreen == 0")["policy"].head(ROWS // 50)
+    more = pd.DataFrame({"policy": uncovered, "peril": "Windscreen", "amount": 2500.0})
+    pd.concat([claims, *[claims.query("peril == 'Windscreen'")] * 2, more]).to_csv(tmp_path / "claims.csv", index=False)
+    mapping = assessing.subjects(workspace, review)[2].summary.mapping.for_next_file().with_(claim_rows="claims")
+    later = portfolios.import_files(workspace, tmp_path / "policies.csv", tmp_path / "claims.csv", mapping, "Worse")
+    monitoring.monitor(workspace, review, later)
+    findings = {verdict.id: verdict.finding for verdict in monitoring.finding(workspace, review).section.verdicts}
+    assert "Windscreen, with an A/E of" in findings["by_peril"] and "Damage" not in findings["by_peril"]
+    assert f"{more['amount'].sum():,.0f} was claimed on policies without that cover" in findings["without_cover"]
 
 
 def test_an_update_from_new_claims_leaves_the_flag_alone(reviewed, tmp_path):

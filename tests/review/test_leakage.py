@@ -77,6 +77,9 @@ def test_a_strong_honest_factor_is_green(base, capped):
 
 def test_few_claims_are_grey():
     assert verdict(NOISE[:100], RANDOM.random(100)).status == "grey"
+    age = np.arange(3000) % 60
+    claims = (age == 0) & (np.arange(3000) < 12 * 60)
+    assert verdict(claims.astype(int), age).status == "grey"
 
 
 def imported(workspace, frame, **mapping):

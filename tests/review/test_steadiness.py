@@ -23,17 +23,26 @@ ROWS, RATE = 30_000, 0.3
 
 @pytest.fixture
 def reviewed(tmp_path):
-    """Review the true average rate, as a supplied column, on a book with these columns."""
+    """Review a book with these columns, by default for its average rate as a supplied column."""
 
-    def review(time=None, **columns):
+    def review(time=None, architecture="column", **columns):
+        is_column = architecture == "column"
         book = pd.DataFrame({"exposure": 1.0, "area": list("abc") * (ROWS // 3)} | columns)
         book.assign(model=book["claims"].sum() / book["exposure"].sum()).to_parquet(tmp_path / "book.parquet")
         workspace = Workspace(tmp_path / "workspace", Actor(name="Preparer"))
         mapping = Mapping(
-            exposure="exposure", exposure_unit="years", factors=[], incumbent="model", incumbent_is="rate", time=time
+            exposure="exposure",
+            exposure_unit="years",
+            factors=[] if is_column else ["area"],
+            incumbent="model",
+            incumbent_is="rate",
+            time=time,
         )
         portfolio = portfolios.import_files(workspace, tmp_path / "book.parquet", None, mapping)
-        task = tasks.ReviewTask(portfolio=portfolio.id, recipe=Recipe(architecture="column", learned_from="other-data"))
+        task = tasks.ReviewTask(
+            portfolio=portfolio.id,
+            recipe=Recipe(architecture=architecture, **{"learned_from": "other-data"} if is_column else {}),
+        )
         return Findings(workspace, reviews.load(workspace, task.run(workspace, lambda *_: None)))
 
     return review
@@ -65,8 +74,12 @@ def test_a_waiting_period_on_long_covers_is_red(reviewed):
     years = random.uniform(0.5, 6, ROWS)
     findings = reviewed(exposure=years, claims=random.poisson(RATE * (years - 1).clip(min=0)))
     segments = verdict(findings, "segment_ae")
-    assert segments.status == "red" and "A/E is 0.00 (95% interval 0.00 to 0.0" in segments.finding
-    assert "Over 5 years" in str(findings.section("segments").blocks)
+    assert segments.status == "red" and segments.finding.startswith("Frequency differs by length of cover")
+    (table,) = (
+        block for block in findings.section("segments").blocks if "length of cover" in getattr(block, "title", "")
+    )
+    ae = {row[0]: row[4] for row in table.rows}
+    assert ae["9 to 12 months"] == 0 and ae["Over 5 years"] == pytest.approx(4.5 / 5.5 / (12.5 / 17.875), abs=0.03)
 
 
 @pytest.mark.parametrize(("ending", "status"), [(0, "green"), (0.5, "grey")])
@@ -89,20 +102,19 @@ def test_a_review_with_one_band_for_all_long_covers_still_recomputes(reviewed, m
     assert ctcore("recompute", tmp_path / "bundle.zip", "--workspace", tmp_path / "empty").exit_code == 0
 
 
-@pytest.mark.parametrize("change", [0.4, -0.4])
-def test_an_overall_change_is_not_the_models_error_but_a_cut_below_the_claims_is_no_pass(workspace, review, change):
-    fitted, changes = (
-        Findings(workspace, review),
-        proposing.authored(workspace, [TargetChange(change=change, reason="Why")]),
-    )
-    proposal = Findings(
-        workspace, reviews.load(workspace, proposing.propose(workspace, review, changes, "New", lambda *_: None))
-    )
-    overall, before = verdict(proposal, "overall_ae"), verdict(fitted, "overall_ae")
-    assert overall.status == (before.status if change > 0 else "amber")
-    assert overall.finding.startswith(before.finding) and "which is a decision" in overall.finding
-    assert f"where A/E is {proposal.results.overall['ae']:.2f}" in overall.finding
-    assert verdict(proposal, "against_fitted").status == "green"
-    for check in ("against_incumbent", "against_glm", "against_flat"):
-        assert verdict(proposal, check).status == verdict(fitted, check).status
-    assert "wrong overall" not in support.sentences(proposal.results, proposal.verdicts)[0]
+def test_an_overall_change_is_not_the_models_error_but_a_cut_below_the_claims_is_no_pass(reviewed, no_gbm):
+    claims = np.random.default_rng(0).poisson(RATE * np.tile([0.7, 1, 1.3], ROWS // 3))
+    fitted = reviewed(architecture="glm", claims=claims)
+    workspace, before = fitted.workspace, verdict(fitted, "overall_ae")
+    assert before.status == "green"
+    for change, status in ((0.3, "green"), (-0.3, "amber")):
+        changes = proposing.authored(workspace, [TargetChange(change=change, reason="Trend")])
+        opened = proposing.propose(workspace, fitted.review, changes, f"By {change}", lambda *_: None)
+        proposal = Findings(workspace, reviews.load(workspace, opened))
+        overall = verdict(proposal, "overall_ae")
+        assert overall.status == status and overall.finding.startswith(before.finding)
+        assert overall.finding.endswith(f"the model's level, where A/E is {proposal.results.overall['ae']:.2f}.")
+        assert [verdict(proposal, f"against_{rival}").status for rival in ("fitted", "incumbent", "flat")] == [
+            "green"
+        ] * 3
+        assert "close to the claims overall" in support.sentences(proposal.results, proposal.verdicts)[0]
