@@ -73,9 +73,9 @@ class Table:
         return cls(title, [(heading, "text") for heading in headings], [list(row) for row in rows])
 
     def for_documents(self) -> "Table":
-        """Return it without its `screen_only` columns. If those are all, it has no rows."""
+        """Return it without its `screen_only` columns."""
         kept = [place for place in range(len(self.columns)) if place not in self.screen_only]
-        rows = [[row[place] for place in kept] for row in self.rows] if kept else []
+        rows = [[row[place] for place in kept] for row in self.rows]
         return replace(self, columns=[self.columns[place] for place in kept], rows=rows, screen_only=())
 
     def cells(self) -> list[list[str]]:
@@ -152,10 +152,5 @@ class Section:
 
     def for_documents(self) -> "Section":
         """Return it without what only the screen may show."""
-        blocks: list[Block] = []
-        for block in self.blocks:
-            if not (isinstance(block, Table) and block.screen_only):
-                blocks.append(block)
-            elif (table := block.for_documents()).rows:
-                blocks.append(table)
+        blocks = [block.for_documents() if isinstance(block, Table) else block for block in self.blocks]
         return replace(self, blocks=blocks)

@@ -205,9 +205,9 @@ def test_the_waterfall_ends_on_the_expected_loss_ratio_and_its_line_gives_the_ch
 
 def test_documents_have_every_change_in_full_and_no_single_policy(proposal):
     edition = proposal.edition()
-    for name, heading in (("large_losses", "Row of the policy file"), ("impact", "Largest movers")):
-        assert heading in str(edition.sections[name]) and heading not in str(edition.document("documentation"))
-    assert "The largest claims" in str(edition.document("documentation"))
+    documentation, heading = str(edition.document("documentation")), "Row of the policy file"
+    assert heading in str(edition.sections["large_losses"]) and heading not in documentation
+    assert "The largest claims" in documentation
     paper, changes = edition.document("pack"), proposal.results.evidence["proposal_changes"]["change"]
     printed = [row[0] for row in edition.sections["paper: changes"].blocks[0].rows]
     assert all(cell.startswith(change) for cell, change in zip(printed, changes, strict=True))

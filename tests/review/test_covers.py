@@ -199,9 +199,12 @@ def test_monitoring_a_proposal_finds_one_peril_gone_wrong_and_claims_without_cov
     write_book(tmp_path, seed=2)
     claims, policies = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("claims", "policies"))
     uncovered = policies.query("prem_windscreen == 0")["policy"].head(ROWS // 50)
+    windscreen = claims.query("peril == 'Windscreen'")
     more = pd.DataFrame({"policy": uncovered, "peril": "Windscreen", "amount": 2500.0})
-    pd.concat([claims, *[claims.query("peril == 'Windscreen'")] * 2, more]).to_csv(tmp_path / "claims.csv", index=False)
-    mapping = assessing.subjects(workspace, review)[2].summary.mapping.for_next_file().with_(claim_rows="claims")
+    pd.concat([claims, windscreen.assign(amount=2 * windscreen["amount"]), more]).to_csv(
+        tmp_path / "claims.csv", index=False
+    )
+    mapping = assessing.subjects(workspace, review)[2].summary.mapping.for_next_file()
     later = portfolios.import_files(workspace, tmp_path / "policies.csv", tmp_path / "claims.csv", mapping, "Worse")
     monitoring.monitor(workspace, review, later)
     findings = {verdict.id: verdict.finding for verdict in monitoring.finding(workspace, review).section.verdicts}

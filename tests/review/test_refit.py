@@ -135,7 +135,7 @@ def test_scrambling_the_holdouts_claims_moves_no_price_that_a_holdout_figure_use
 def test_every_holdout_figure_is_that_of_a_review_that_ships_the_tested_fit(refitted, as_tested):
     ours, theirs = (each.results.evidence for each in (refitted, as_tested))
     differing = {name for name in theirs if not ours[name].equals(theirs[name])}
-    of_what_ships = ("weight_by", "weight_behaviour", "weight_range", "weight_on", "doubts", "own_", "impact_")
+    of_what_ships = ("weight_", "doubts", "own_", "impact_")
     assert {name for name in differing if not name.startswith(of_what_ships)} == {"importance", "relativities"}
     assert {"doubts", "own_tables", "impact_shares"} <= differing and {"tails", "uncertainty", "errors"} <= set(theirs)
     assert ours["importance"].drop(columns="shap").equals(theirs["importance"].drop(columns="shap"))

@@ -75,9 +75,7 @@ def test_a_waiting_period_on_long_covers_is_red(reviewed):
     findings = reviewed(exposure=years, claims=random.poisson(RATE * (years - 1).clip(min=0)))
     segments = verdict(findings, "segment_ae")
     assert segments.status == "red" and segments.finding.startswith("Frequency differs by length of cover")
-    (table,) = (
-        block for block in findings.section("segments").blocks if "length of cover" in getattr(block, "title", "")
-    )
+    (table,) = (block for block in findings.section("segments").blocks if "Each length of cover" in str(block))
     ae = {row[0]: row[4] for row in table.rows}
     assert ae["9 to 12 months"] == 0 and ae["Over 5 years"] == pytest.approx(4.5 / 5.5 / (12.5 / 17.875), abs=0.03)
 

@@ -74,8 +74,6 @@ def factors(results: Results) -> Section:
 def _what_it_adds(test: Any) -> list[str]:
     if test is None:
         return ["Not tested", ""]
-    if test["permutation_low"] == test["permutation_high"] == 0:
-        return ["Moves none of the prices that were tested", ""]
     return ["Helps" if test["permutation_low"] > 0 else "Not shown to help", with_interval(test, "permutation", "3")]
 
 

@@ -105,7 +105,7 @@ def _movers(results: Results, tables: ImpactTables) -> Table:
         "new": (words.heading("After, rebased" if tables.is_rebased else "After"), words.rate_style),
         "change": ("Change", "change"),
     }
-    return Table.of("Largest movers", movers, columns, screen_only=columns)
+    return Table.of("Largest movers", movers, columns)
 
 
 def _moving_most(results: Results, tables: ImpactTables) -> pd.DataFrame:
