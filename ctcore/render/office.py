@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -21,7 +22,7 @@ from ctcore.wording import Style
 
 PARAGRAPH_COLUMNS = 4
 A4 = 9  # as Excel numbers its sizes of paper
-TALLEST_ROW = 409  # points, which is Excel's limit
+LINE, TALLEST_ROW = 15, 409  # points; the second is Excel's limit
 _NUMBER_FORMATS: dict[Style, str] = {
     "count": "#,##0",
     "1": "#,##0.0",
@@ -140,10 +141,9 @@ def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
 
     def paragraph(row: int, text: str, look: str) -> None:
         """Write text across merged cells, and set their height, which Excel will not do for those."""
-        lines = sum(1 + int(len(line) / sum(widths[:PARAGRAPH_COLUMNS])) for line in text.split("\n"))
         sheet.merge_range(row, 0, row, PARAGRAPH_COLUMNS - 1, "", formats[look])
         sheet.write_string(row, 0, text, formats[look])
-        sheet.set_row(row, min(15 * lines, TALLEST_ROW))
+        sheet.set_row(row, _height(text, sum(widths[:PARAGRAPH_COLUMNS])))
 
     paragraph(0, section.title, "title")
     paragraph(1, section.caption, "words")
@@ -161,7 +161,15 @@ def _sheet(sheet: Any, section: Section, formats: dict[str, Any]) -> None:
                         sheet.write_string(line, column, value, formats["words"])
                     elif value is not None and math.isfinite(value):
                         sheet.write_number(line, column, 100 * value if style == "per 100" else value, formats[style])
+            for line, values in enumerate(part.rows, row + 2):  # which LibreOffice would print one line high
+                sheet.set_row(line, max(map(_height, values, widths)))
             row += len(part.rows) + 3
+
+
+def _height(value: object, width: int) -> int:
+    """Return the points that a cell of this width, in characters, needs for a figure or for its text wrapped."""
+    lines = sum(len(textwrap.wrap(line, width)) or 1 for line in value.split("\n")) if isinstance(value, str) else 1
+    return min(LINE * lines, TALLEST_ROW)
 
 
 def _widths(tables: list[Table]) -> list[int]:

@@ -35,6 +35,7 @@ _STYLE: dict[Any, Any] = {
 _BAR_LABEL: dict[str, Any] = {"fontsize": 7, "bbox": {"facecolor": "white", "alpha": 0.85, "pad": 0.5, "linewidth": 0}}
 # What fits along the foot of a chart: letters between one axis and between two, and slanted labels.
 LETTERS_ACROSS, MOST_SLANTED = (100, 88), 28
+MOST_SHORT_SERIES = 5  # with more, the legend would leave a short chart no room
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
@@ -46,7 +47,8 @@ def picture(chart: Chart | HeatMap, kind: Literal["svg", "png"], fonts: Fonts) -
         for path in set(map(str, fonts.files)) - {font.fname for font in fontManager.ttflist}:
             fontManager.addfont(path)
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((6.6, 3.4 if isinstance(chart, HeatMap) else 2.7), dpi=170, layout="constrained")
+        is_tall = isinstance(chart, HeatMap) or len(chart.series) > MOST_SHORT_SERIES
+        figure = Figure((6.6, 3.4 if is_tall else 2.7), dpi=170, layout="constrained")
         axes = figure.add_subplot()
         x_title = chart.x_title if isinstance(chart, HeatMap) else scales.x_title(chart)
         axes.set(xlabel=" ".join(theme.wrapped(x_title, 50)), ylabel="\n".join(theme.wrapped(chart.y_title, 30)))

@@ -93,7 +93,7 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
         if theme.is_marked(chart, series):
             _add_markers(drawn, series, x, colour, hover)
         else:
-            _add(drawn, series, x, colour, categorical, hover)
+            _add_bars_or_line(drawn, series, x, colour, categorical, hover)
     if not chart.ordered:
         # Plotly sets markers abreast without moving their places, which a click must name.
         for place, trace in enumerate(drawn.select_traces({"mode": "markers"})):
@@ -121,7 +121,9 @@ def _add_markers(drawn: go.Figure, series: Series, x: list[Any], colour: str, ho
     drawn.add_scatter(x=x, y=values, mode="markers", marker=marker, error_y=bars, **hover)
 
 
-def _add(drawn: go.Figure, series: Series, x: list[Any], colour: str, categorical: bool, hover: dict[str, Any]) -> None:
+def _add_bars_or_line(
+    drawn: go.Figure, series: Series, x: list[Any], colour: str, categorical: bool, hover: dict[str, Any]
+) -> None:
     values = np.asarray(series.values, dtype=float)
     if series.mark == "bar":
         drawn.add_bar(x=x, y=values, base=series.low, marker_color=colour, **hover)

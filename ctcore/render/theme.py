@@ -30,7 +30,7 @@ OTHER_MARKER = ("diamond", "D")
 DIVERGING = [BLUE, "#F4F4F4", VERMILION]
 AE_RANGE = (0.5, 1.5)
 HEADROOM = 1.6  # times a chart's highest value, beyond which a thin segment's interval is cut off
-LARGE_SHARE, TINY_SHARE = 0.02, 0.002  # of its exposure
+LARGE_SHARE, TINY_SHARE = 0.02, 0.005  # of its exposure
 STATUS_COLOURS: dict[Status, str] = {
     "red": "#B42318",
     "amber": "#A15C00",

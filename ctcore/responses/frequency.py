@@ -15,11 +15,15 @@ from ctcore.responses.words import Words, frequency_words
 
 
 class ClaimCounts(Outcomes):
+    """Each row's claims, over the part of its exposure whose claims the files can hold."""
+
     def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
         return rows[CLAIMS].to_numpy(float), (rows[EXPOSURE] * rows.get(OBSERVED, 1.0)).to_numpy(float)
 
 
 class Frequency(Response):
+    """The number of claims, as reported, for a unit of exposure."""
+
     id, title = "frequency", "claim frequency"
     family, count_column = POISSON, "claims"
     glossary = MappingProxyType(

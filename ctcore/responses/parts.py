@@ -24,6 +24,8 @@ def multiplier(basis: Basis, peril: int) -> float:
 
 @dataclass(frozen=True)
 class Part:
+    """A view of a cost model: one measure, for one peril or for all."""
+
     measure: Measure = "cost"
     peril: int | None = None  # a place in the basis's perils; None for all of them
 

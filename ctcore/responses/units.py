@@ -10,6 +10,8 @@ from ctcore.portfolio.summary import Summary
 
 
 class Units(BaseModel, frozen=True):
+    """The unit of exposure that a rate is for."""
+
     exposure: RateUnit = RateUnit()
     currency: str = "GBP"  # of the exposure, if that is money
 

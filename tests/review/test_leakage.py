@@ -16,7 +16,7 @@ from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.review.topics.data.judging import LEAKAGE
+from ctcore.review.topics.data.leakage import LEAKAGE
 from ctcore.review.topics.data.measuring import measure_leakage
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios

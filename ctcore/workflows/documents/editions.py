@@ -18,6 +18,7 @@ from ctcore.review.paper import Pin
 from ctcore.review.registry import verdicts
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Verdict
+from ctcore.review.topics.accuracy.level import model_scores
 from ctcore.review.topics.drill_down.presenting import PinnedView, pinned_view
 from ctcore.wording import day, listed
 from ctcore.workflows.modelling import assessing, plans
@@ -166,14 +167,15 @@ def _change(workspace: Workspace, review: Review, results: Results, given: list[
         return "Change since last time: this workspace holds no earlier approval for this book.", []
     signature, last = max(earlier, key=lambda pair: pair[0].at)
     approved = Findings(workspace, last.at_version(signature.version))
-    was, before = {verdict.id: verdict.status for verdict in approved.verdicts}, approved.results.overall
+    was = {verdict.id: verdict.status for verdict in approved.verdicts}
+    before, after = (model_scores(each).loc["price"] for each in (approved.results, results))
     moved = [f"{v.title} from {was[v.id]} to {v.status}" for v in given if was.get(v.id, v.status) != v.status]
     old, new = approved.model, assessing.subjects(workspace, review)[1]
     since = f"Change since {last.name}, approved on {day(signature.at)}"
     if old.response == new.response:
         since += (
-            f", each on its own holdout: A/E from {before['ae']:.2f} to {results.overall['ae']:.2f}, and Gini from "
-            f"{before['gini']:.3f} to {results.overall['gini']:.3f}."
+            f", each on its own holdout: A/E from {before['ae']:.2f} to {after['ae']:.2f}, and Gini from "
+            f"{before['gini']:.3f} to {after['gini']:.3f}."
         )
     else:
         since += f": that was a model of {old.modelled.words.name}, so its figures do not compare."

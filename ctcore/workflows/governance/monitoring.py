@@ -134,13 +134,15 @@ def monitor(
                 columns.append("history")
             if plans.can(model, Quoting):
                 columns.append("unseen")
+            reviewed = assessing.scored_of(workspace, review, part)
+            for rival in reviewed.layout.rivals_in("in force")[:1]:
+                columns += [f"{rival.id} AS in_force"] if rival.id in whole.rivals else []
             scored = Scored(scoring.source_of(folder.joinpath, whole, scoring.role_of(part)), layout)
             costs = [name for name in scored.columns if name.startswith("cost_")]
             rows = scored.rows([*columns, *costs, *(f"value_{j}" for j in layout.numbers)])
             rows = _beyond_as_new(workspace, review, rows, layout)
             if times:
                 rows = rows[times[1].loc[rows["row"]].to_numpy() > times[0].max()]
-            reviewed = assessing.scored_of(workspace, review, part)
             before, mix = _as_reviewed(reviewed, columns, is_holdout_the_mix=is_holdout_the_mix)
             if part and not (len(rows) and before["claims"].any()):
                 continue

@@ -101,8 +101,7 @@ def trend_finding(results: Results) -> str:
     )
     finding = (
         f"{capitalised(words.measure)} is {'rising' if is_rising else 'falling'}: on all rows, A/E goes from {first} "
-        "to "
-        f"{last}. The model has no trend, so if that goes on, the next period's {words.events} will be about "
+        f"to {last}. The model has no trend, so if that goes on, the next period's {words.events} will be about "
         f"{abs(drift.next_ae - 1):.0%} {'above' if is_rising else 'below'} the average that it is fitted to."
     )
     if is_rising or words.rate_unit.is_offer:

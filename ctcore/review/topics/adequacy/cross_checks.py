@@ -68,7 +68,7 @@ def _period(first: float, stop: float) -> str:
 
 def _loss_ratios(results: Results) -> list[Block]:
     indication, table, words = Indication(results), results.tables(PeriodTables).by_period, results.words
-    then, now = ("charged", "current") if indication.has_premium else ("exposure", "exposure")
+    then, now = indication.volumes
     what = "Loss ratio" if indication.has_premium else words.heading(words.of_each("Cost"))
     style: Style = "percent" if indication.has_premium else "2"
     table = table.sort_values("stop").assign(

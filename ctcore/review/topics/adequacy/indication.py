@@ -179,6 +179,17 @@ class Indication:
         low, high = layout.family.interval(total, layout.family.dispersion_within(self.whole, self.results.dispersion))
         return self.results.response.doubt.around(1.0, np.log(total / max(low, total / 100)), np.log(high / total))
 
+    @property
+    def unit_cost(self) -> Estimate:
+        """Return the indicated cost of one unit of exposure, with its range."""
+        cost, (low, high) = float(self.cost(self.whole) / self.whole["renewing"]), self.cost_range
+        return Estimate(value=cost, low=cost * low, high=cost * high)
+
+    @property
+    def volumes(self) -> tuple[str, str]:
+        """Name the sums that cost is set against, as they were and today: the premium or, without it, exposure."""
+        return ("charged", "current") if self.has_premium else ("exposure", "exposure")
+
     def ratio_range(self, against: str) -> tuple[float, float]:
         """Return `cost_range`, widened by the uncertainty in today's rate level."""
         if against != "current":
@@ -202,7 +213,7 @@ class Indication:
     def steps(self) -> list[WaterfallStep]:
         """Return the loss ratio, or without premium the cost of a policy-year, after each step that moves it."""
         whole, claims = self.whole, self.claims
-        then, now = ("charged", "current") if self.has_premium else ("exposure", "exposure")
+        then, now = self.volumes
         earned = whole.get("earned_charged" if self.has_premium else "earned", whole[then])
         before_the_rest = claims["capped"] + claims["excess"]
         costs = [
@@ -218,7 +229,7 @@ class Indication:
             ("Claims without cover, spread over the policies with it", "No-cover loading", claims["loaded"]),
             ("Development", "Development", claims["developed"]),
             ("Trend", "Trend", claims["trended"]),
-            ("Seasons, shifts, events and the weight of each month", "Seasons, shifts, events", claims["projected"]),
+            ("Seasons, shifts, events and the weight of each month", "Seasons and events", claims["projected"]),
         ]
         steps = [WaterfallStep("As reported", "Reported", claims["incurred"] / earned)]
         steps += [WaterfallStep(name, label, total / whole[then]) for name, label, total in costs]

@@ -26,15 +26,14 @@ def headline(results: Results) -> list[str]:
     if not results.has(AdequacyTables):
         return []
     indication, words = Indication(results), results.words
-    whole, (low, high) = indication.whole, indication.cost_range
     if not indication.has_premium:
-        cost = indication.cost(whole) / whole["renewing"]
+        cost = indication.unit_cost
         lacks = "This peril has no premium of its own" if results.layout.part else "No premium was given"
         return [
-            f"Claims should cost {words.rate(cost)} (95% range {words.figure(cost * low)} to "
-            f"{words.figure(cost * high)}). {lacks}, so no rate change is indicated."
+            f"Claims should cost {words.rate(cost.value)} (95% range {words.figure(cost.low)} to "
+            f"{words.figure(cost.high)}). {lacks}, so no rate change is indicated."
         ]
-    premium, ratio = whole["renewing_current"], indication.loss_ratio()
+    premium, ratio = indication.whole["renewing_current"], indication.loss_ratio()
     if not indication.target:
         return [
             f"At today's rates the loss ratio is expected to be {with_interval(ratio, 'ratio', 'percent', 'range')}, "
@@ -73,12 +72,11 @@ def provisos(results: Results) -> list[str]:
 def key_figures(results: Results) -> list[KeyFigure]:
     """Return the figures that a member looks at first. The cost of a policy-year is last."""
     indication, words = Indication(results), results.words
-    whole, (low, high), sign = indication.whole, indication.cost_range, words.currency
-    cost = indication.cost(whole) / whole["renewing"]
+    whole, cost, sign = indication.whole, indication.unit_cost, words.currency
     each = (
         words.of_each("Cost"),
-        words.figure(cost),
-        f"95% range {words.figure(cost * low)} to {words.figure(cost * high)}",
+        words.figure(cost.value),
+        f"95% range {words.figure(cost.low)} to {words.figure(cost.high)}",
     )
     in_all = f"Claims cost{indication.a_year}", rounded_money(indication.cost(whole), sign)
     if not indication.has_premium:
@@ -118,12 +116,11 @@ def figures(results: Results) -> dict[str, object]:
     if not results.has(AdequacyTables) or not (basis := results.layout.basis):
         return {}
     indication = Indication(results)
-    whole, (low, high) = indication.whole, indication.cost_range
-    cost = indication.cost(whole) / whole["renewing"]
+    whole, cost = indication.whole, indication.unit_cost
     figures = {"currency": basis.currency, "cap": basis.cap, "trend": basis.trend, "sources": basis.sources}
     figures |= {"loadings": {peril.name: peril.loading for peril in basis.perils}}
     figures |= {"incurred": whole["incurred"], "projected": whole["claims"], "modelled": whole[indication.model]}
-    figures |= {"burning_cost": cost, "burning_cost_low": cost * low, "burning_cost_high": cost * high}
+    figures |= {"burning_cost": cost.value, "burning_cost_low": cost.low, "burning_cost_high": cost.high}
     figures |= basis.model_dump(mode="json", include={"as_at", "rates_from"})
     figures["chain_ladder_reserve"] = cross_checks.chain_ladder_reserve(results)
     if outlook := basis.outlook:
@@ -196,9 +193,7 @@ def _waterfall(indication: Indication) -> list[Block]:
 def _ratios(indication: Indication, totals: pd.DataFrame) -> pd.DataFrame:
     """Add loss ratios at today's rates to some sums or, without premium, costs of a policy-year."""
     results = indication.results
-    then, now = (
-        totals[name] for name in (("charged", "current") if indication.has_premium else ("exposure", "exposure"))
-    )
+    then, now = (totals[name] for name in indication.volumes)
     family, earned = results.layout.family, totals.get("earned_charged" if indication.has_premium else "earned", then)
     now = now.where(then > LEFT_OUT * earned)
     low, high = family.interval(totals["claims"], family.dispersion_within(totals, results.dispersion))
@@ -274,9 +269,8 @@ def _ratio_columns(indication: Indication, first: str) -> Columns:
 def _by_year(indication: Indication) -> list[Block]:
     totals = indication.by_year
     table = _ratios(indication, totals.assign(segment=[str(year or "All") for year in totals["year"]]))
-    title = (
-        "Loss ratio" if indication.has_premium else indication.results.words.of_each("Cost")
-    ) + " by the year in which cover started"
+    what = "Loss ratio" if indication.has_premium else indication.results.words.of_each("Cost")
+    title = f"{what} by the year in which cover started"
     figures = Table.of(title if len(table) > 1 else "The experience", table, _ratio_columns(indication, "Year"))
     return [_ratio_chart(indication, title, "", table, as_reported=True), figures] if len(table) > 1 else [figures]
 
@@ -298,10 +292,8 @@ def by_segment(results: Results, j: int) -> list[Block]:
     """Chart and tabulate the loss ratio, and current against indicated premium, by one factor."""
     indication, name, words = Indication(results), results.name(j), results.words
     few, every = segments(results, j, MOST_BARS), segments(results, j)
-    title = (
-        "Loss ratio at today's rates" if indication.has_premium else indication.results.words.of_each("Cost")
-    ) + f", by {name}"
-    ordered = results.is_ordered(j)
+    what = "Loss ratio at today's rates" if indication.has_premium else words.of_each("Cost")
+    title, ordered = f"{what}, by {name}", results.is_ordered(j)
     blocks: list[Block] = [_ratio_chart(indication, title, name, few, as_reported=False, ordered=ordered)]
     columns = _ratio_columns(indication, name)
     if indication.has_premium:

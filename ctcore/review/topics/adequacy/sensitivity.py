@@ -8,6 +8,7 @@ from ctcore.indication.basis import Source
 from ctcore.portfolio.periods import DAYS_A_YEAR, days
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
+from ctcore.review.topics.adequacy import tries
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.judgements import SOURCES
 from ctcore.review.topics.adequacy.tables import AdequacyTables, RestatingTables
@@ -113,10 +114,8 @@ def _on_premium(indication: Indication) -> list[AppliedJudgement]:
 
 def _years_of_trend(indication: Indication) -> float:
     """Return the years from the average loss, taken at the middle of its year, to the rate period's."""
-    basis, by_year = (
-        indication.basis,
-        indication.results.tables(RestatingTables).restating.groupby("year")["projected"].sum(),
-    )
+    basis = indication.basis
+    by_year = indication.results.tables(RestatingTables).restating.groupby("year")["projected"].sum()
     middles = [
         (days(f"{year:.0f}-01-01") + min(days(f"{year:.0f}-12-31"), days(basis.as_at))) / 2 for year in by_year.index
     ]
@@ -148,9 +147,9 @@ def _scenarios(indication: Indication) -> list[tuple[str, Scenario]]:
 
 
 def _measure(indication: Indication) -> tuple[str, Style]:
-    if indication.has_premium:
-        return ("Indicated change", "change") if indication.target else ("Loss ratio", "percent")
-    return indication.results.words.heading(indication.results.words.of_each("Cost")), "2"
+    """Return the heading and style of the `answer`."""
+    title, _, style = tries.headline(indication)
+    return title, style
 
 
 def _as_it_stands(indication: Indication) -> str:

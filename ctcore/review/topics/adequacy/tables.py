@@ -18,8 +18,8 @@ class AdequacyTables(ResultTables):
         includes any periods left out. Claims: their `count`, their cost as `incurred`, `capped`, `loaded`, `developed`
         and `ultimate`, as restated (`claims`), and its `scatter`. Totals at each rate that the review has: `price`,
         `fitted`, `proposed`, any `add_ons`, and the premium as `charged` (and `earned_charged`) and at today's rates
-        (`current`).
-        `renewing` is a year's exposure of the latest policies, and `renewing_<rate>` is their total at each rate.
+        (`current`). `renewing` is a year's exposure of the latest policies, and `renewing_<rate>` is their total at each
+        rate.
     adequacy_by_segment
         The same sums, for each factor's `column` and `band`.
     """

@@ -27,32 +27,20 @@ def answer(results: Results, basis: Basis) -> tuple[str, Estimate, Style]:
 def headline(indication: Indication) -> tuple[str, Estimate, Style]:
     """Return the title of the answer in money, its figure, and how that is written."""
     if not indication.has_premium:
-        cost, (low, high) = indication.cost(indication.whole) / indication.whole["renewing"], indication.cost_range
-        return (
-            indication.results.words.heading(indication.results.words.of_each("Cost")),
-            Estimate(value=cost, low=cost * low, high=cost * high),
-            "2",
-        )
+        words = indication.results.words
+        return words.heading(words.of_each("Cost")), indication.unit_cost, "2"
     value, low, high = (indication.change() if indication.target else indication.loss_ratio()).values()
     figure = Estimate(value=value, low=low, high=high)
-    return (
-        ("Indicated change", figure, "change")
-        if indication.target
-        else ("Loss ratio at today's rates", figure, "percent")
-    )
+    if indication.target:
+        return "Indicated change", figure, "change"
+    return "Loss ratio at today's rates", figure, "percent"
 
 
 def side_by_side(results: Results, tries: list[tuple[list[str], Basis]]) -> list[Block]:
     """Tabulate some tries, the latest last. Each is what differs from the review, and the basis that gives."""
     title, reviewed, style = headline(Indication(results))
-    rows = [
-        [
-            "This review, by the earlier method" if Indication(results).basis.is_outdated else "This review",
-            reviewed.value,
-            reviewed.low,
-            reviewed.high,
-        ]
-    ]
+    name = "This review, by the earlier method" if Indication(results).basis.is_outdated else "This review"
+    rows = [[name, reviewed.value, reviewed.low, reviewed.high]]
     for differences, basis in tries:
         tried = answer(results, basis)[1]
         rows.append([capitalised("; ".join(differences)), tried.value, tried.low, tried.high])

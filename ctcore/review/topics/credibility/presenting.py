@@ -127,14 +127,17 @@ def weights(results: Results) -> Section:
         "segment": (f"{results.words.exposure_heading} in segment", "text"),
         "segments": ("Segments", "count"),
     }
-    blocks: list[Block] = [
-        f"{meaning(results)} It averages {summary['mean']:.3f} by {results.words.volume}. "
-        + (
+    finding = f"{meaning(results)} It averages {summary['mean']:.3f} by {results.words.volume}. "
+    if results.response.sets_prices:
+        finding += (
             "It does not depend on a policy's own exposure, and the price is not a P-weighted blend of two estimates."
-            if results.response.sets_prices
-            else "It is of the tables alone: the sensitivity has a Z of its own."
         )
-        + " It is of the factors alone: a risk's own history has a weight of its own." * bool(results.layout.history),
+    else:
+        finding += "It is of the tables alone: the sensitivity has a Z of its own."
+    if results.layout.history:
+        finding += " It is of the factors alone: a risk's own history has a weight of its own."
+    blocks: list[Block] = [
+        finding,
         Chart(
             "How P is spread" if results.layout.has_refit else "How P is spread over the holdout",
             list(histogram["middle"]),

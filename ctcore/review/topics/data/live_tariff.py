@@ -35,9 +35,8 @@ def _finding(name: str, compared: PremiumReconciliation, sign: str) -> str:
     gap = compared.charged / compared.rerated - 1
     which = f"rows written since {day(compared.since)}" if compared.since else "rows"
     sentences = [
-        f"Of {compared.rows:,} {which}, {compared.matched:.1%} pay the premium of {name}, within {TOLERANCE:.1%}. In "
-        "all "
-        f"they were charged {rounded_money(compared.charged, sign)}, which is {gap:+z.1%} on the tariff."
+        f"Of {compared.rows:,} {which}, {compared.matched:.1%} pay the premium of {name}, within {TOLERANCE:.1%}. "
+        f"In all they were charged {rounded_money(compared.charged, sign)}, which is {gap:+z.1%} on the tariff."
     ]
     if compared.is_newer:
         sentences.append("The preparer says that the tariff is newer than they are, so nothing here confirms it.")

@@ -1,8 +1,5 @@
-"""Shows how the files became a portfolio, and what tells most about its claims."""
+"""Shows how the files became a portfolio."""
 
-import pandas as pd
-
-from ctcore.analysis.rivals import RIVALS
 from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import money_heading, symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
@@ -10,12 +7,9 @@ from ctcore.portfolio.profiling import role_explained
 from ctcore.portfolio.schema import MOST_FACTORS, OfferSchema
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.words import frequency_words
-from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
-from ctcore.review.topics.data.tables import LeakageTables
 from ctcore.wording import Style, capitalised, counted, listed
 
-ENOUGH_CLAIMS = 30  # for the test of leakage
 _CONFIRMED: dict[Surprise, str] = {
     "rows-lost": "most rows cannot be used",
     "claims-lost": "most claims cannot be used",
@@ -203,35 +197,3 @@ def other_columns(summary: Summary) -> dict[str, list[str]]:
 
 def _columns(names: list[str]) -> str:
     return f"column {names[0]}" if len(names) == 1 else f"columns {listed(names, 12)}"
-
-
-def leakage_by_source(results: Results) -> pd.DataFrame:
-    """Return the table of leakage, strongest first, with each source's `name` for a sentence."""
-    table = results.tables(LeakageTables).leakage.sort_values("gini", ascending=False, kind="stable")
-    models = {rival.id: rival.phrase if rival.rebased else f"{rival.phrase}'s prediction" for rival in RIVALS.values()}
-    models["price"] = "this model's prediction without history" if results.layout.history else "this model's prediction"
-    names = [
-        f"the factor {results.name(j)}" if source == "factor" else models[source]
-        for source, j in zip(table["source"], table["column"], strict=True)
-    ]
-    return table.assign(name=names)
-
-
-def leakage_exhibits(results: Results) -> list[Block]:
-    """Tabulate the sources that tell most about the claims."""
-    table = leakage_by_source(results)
-    if (table := table[table["claims"] >= ENOUGH_CLAIMS]).empty:
-        return []
-    columns: Columns = {"name": ("Taken alone", "text"), "gini": ("Leakage score", "2")}
-    columns |= {"gini_low": ("95% from", "2"), "gini_high": ("95% to", "2")}
-    shown = table.assign(name=table["name"].map(capitalised)).head(8)
-    return [
-        Table.of(
-            f"What tells most about the {results.words.events}, learned on half the policies and tested on the rest",
-            shown,
-            columns,
-        ),
-        f"The score is a Gini, but of the number of {results.words.events} alone, and from coarse groups whose rates "
-        "are "
-        "learned afresh. So it differs from a model's own Gini, and is no ranking of the models.",
-    ]

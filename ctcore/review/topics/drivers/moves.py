@@ -13,9 +13,7 @@ MOST_SHOWN = 15
 
 
 def earned(results: Results) -> pd.DataFrame:
-    """Return the values whose interval excludes no change, by exposure moved. Neighbouring bands of a number are
-    one.
-    """
+    """Return the values that have clearly moved, by exposure moved. Neighbouring bands of a number are one."""
     table = pd.concat(pooled_tables(results).values(), ignore_index=True).dropna(subset="exposure")
     way = np.sign(table["relativity"] - 1) * ((table["lower"] > 1) | (table["upper"] < 1))
     starts = (way != way.shift()) | (table["factor"] != table["factor"].shift()) | table["value"].isna()

@@ -161,11 +161,8 @@ def relativities_by_peril(results: Results) -> Section:
 
 
 def _of_one_part(results: Results) -> list[Block]:
-    name, prior, rows = (
-        capitalised(results.words.name),
-        results.layout.on_rows("all").prior,
-        results.tables(RelativityTables).own_tables,
-    )
+    name, prior = capitalised(results.words.name), results.layout.on_rows("all").prior
+    rows = results.tables(RelativityTables).own_tables
     reach = (rows["relativity"] - 1).abs().groupby(rows["factor"], sort=False).max()
     flat, moving = list(reach.index[reach < NO_EFFECT]), list(reach.index[reach >= NO_EFFECT])
     sentences = [f"{name} has a prior of {results.words.rate(prior)}."] if prior else []

@@ -94,9 +94,7 @@ def who_pays_more(results: Results, j: int) -> str:
 
 
 def _with_rival_gap(results: Results, j: int) -> pd.DataFrame:
-    """Add each group's gap under the rival in force. The claims are the same, so only the shares of each total
-    differ.
-    """
+    """Add each group's gap under the rival in force. The claims are the same, so only its share of prices differs."""
     table, every = large_groups(results, j), every_group(results, j)
     for rival in results.layout.rivals_in("in force")[:1]:
         ours, theirs = (every[model] * every["exposure"] for model in ("price", rival.id))
@@ -109,10 +107,8 @@ def _proxies(results: Results, j: int) -> list[Block]:
     table, name = results.tables(GroupTables).proxies.query(f"column == {j}"), results.name(j)
     if table.empty:
         return [f"Whether the factors stand in for {name} was not tested: there are too few rows, or no factors."]
-    together, single = (
-        table.loc[table["factor"] < 0, "auc"].iloc[0],
-        table[table["factor"] >= 0].sort_values("auc", ascending=False),
-    )
+    together = table.loc[table["factor"] < 0, "auc"].iloc[0]
+    single = table[table["factor"] >= 0].sort_values("auc", ascending=False)
     strength = (
         "largely reveal" if together >= STRONG_PROXY else "partly reveal" if together >= 0.6 else "reveal little of"
     )

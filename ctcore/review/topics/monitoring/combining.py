@@ -14,7 +14,7 @@ from ctcore.wording import listed
 
 _KEYS = ["run", "period"]
 SUMS = ["rows", "exposure", "known_exposure", "claims", "expected", "scatter", "below", "above", "by_factors"]
-_MEANS = ["gini", "gini_low", "gini_high", "gini_change", "prior_weight", "unseen"]
+_MEANS = ["gini", "gini_low", "gini_high", "gini_change", "in_force_change", "prior_weight", "unseen"]
 
 
 def put_together(runs: Sequence[MonitoringTables], sources: Sequence[str], family: Family) -> CombinedRuns:
@@ -106,7 +106,7 @@ def _joined(by_run: pd.DataFrame, parts: pd.DataFrame, approval: "pd.Series", fa
     weight = parts.groupby(_KEYS, as_index=False)["expected"].sum().rename(columns={"expected": "weight"})
     runs = by_run.merge(weight)
     figures: dict[str, Any] = runs.iloc[-1].to_dict() | with_ae(parts[SUMS].sum(), approval, family)
-    for name in _MEANS:
+    for name in runs.columns.intersection(_MEANS):
         known = runs[runs[name].notna()]
         figures[name] = np.average(known[name], weights=known["weight"]) if len(known) else np.nan
     # The approval's own error is common to them all.

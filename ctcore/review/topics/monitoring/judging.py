@@ -126,7 +126,11 @@ def _advise(row: "pd.Series", layout: Layout, thresholds: Thresholds) -> tuple[A
     ae = f"A/E is {with_interval(row, 'ae', '2')}"
     large = row["rows"] >= LEAST_ROWS
     if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
-        return "refit", f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
+        reason = f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
+        if (fall := -row.get("in_force_change", 0)) > -row["gini_change"] / 2:
+            rival = layout.rivals_in("in force")[0]
+            reason += f". The Gini of {rival.phrase} has fallen by {fall:.3f} too, so first check the data"
+        return "refit", reason
     if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
         return (
             "refit",

@@ -8,7 +8,7 @@ import pandas as pd
 from ctcore.analysis import performance, segments
 from ctcore.analysis.layout import Layout
 from ctcore.analysis.segments import SEGMENT
-from ctcore.analysis.statistics import stability_index
+from ctcore.analysis.statistics import gini, stability_index
 from ctcore.arrays import Floats
 from ctcore.families import Z95, Family
 from ctcore.review.topics.monitoring.tables import MonitoringTables
@@ -79,6 +79,7 @@ def _one_period(name: str, rows: pd.DataFrame, start: "pd.Series", layout: Layou
         period=name,
         exposure=rows["earned"].sum(),
         gini_change=now["gini"] - start["gini"],
+        in_force_change=now["gini_in_force"] - start["gini_in_force"],
         gini_change_error=np.hypot(now["gini_high"] - now["gini"], start["gini_high"] - start["gini"]) / Z95,
         least_segment_q=errors["q"].min(),
     )
@@ -116,11 +117,14 @@ def _mean(rows: pd.DataFrame, name: str) -> float:
 
 def _summary(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     summary = performance.steadied(performance.overall(rows, ["price"], layout.family), layout.family)
+    ranked, ranking = rows, ["gini", "gini_low", "gini_high"]
     if "known" in rows and (rows["known"] != 1).any():
         # Gini depends on the mix of risks, so slow claims must not lessen their policies' weight.
-        developed = rows.assign(claims=rows["claims"] / rows["known"], exposure=rows["earned"])
-        ranking = ["gini", "gini_low", "gini_high"]
-        summary[ranking] = performance.overall(developed, ["price"], layout.family)[ranking]
+        ranked = rows.assign(claims=rows["claims"] / rows["known"], exposure=rows["earned"])
+        summary[ranking] = performance.overall(ranked, ["price"], layout.family)[ranking]
+    summary["gini_in_force"] = np.nan
+    if "in_force" in rows:
+        summary["gini_in_force"] = gini(*(ranked[name].to_numpy() for name in ("claims", "exposure", "in_force")))[0]
     return summary.assign(prior_weight=_mean(rows, "prior_weight"), unseen=_mean(rows, "unseen"))
 
 
@@ -153,9 +157,7 @@ def ae_interval(sums: Any, family: Family, z: float = Z95) -> tuple[float, float
 
 
 def stability(before: "pd.Series", after: "pd.Series") -> float:
-    """Return the stability index. Small levels are pooled, or noise would make a factor of many levels look
-    unstable.
-    """
+    """Return the stability index. Small levels are pooled, or a factor of many would look unstable from noise."""
     both = _largest_bands(before, after, MOST_BANDS)
     return stability_index(both["before"].to_numpy(), both["after"].to_numpy())
 

@@ -82,8 +82,7 @@ def monitoring(
         )
     blocks: list[Block] = [
         f"By {period_in_a_sentence(latest['period'])}, the mix of business had moved the expected "
-        f"{layout.words.measure} by "
-        f"{shown(latest['mix'], 'change')} from the reviewed book's. {restated}",
+        f"{layout.words.measure} by {shown(latest['mix'], 'change')} from the reviewed book's. {restated}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",

@@ -16,7 +16,8 @@ class MonitoringTables(ResultTables):
     periods
         A row for the approval, then one for each `period`: the columns of `OverallTables.overall`, the mean
         `prior_weight`, and the share `unseen`. A later period also has its `gini_change` and `gini_change_error`, and
-        the `least_segment_q`. The approval's scores are the tested fit's. Its `prior_weight`, and its `mean_price` by
+        the `least_segment_q`. Any rates in force have their `gini_in_force`, and its `in_force_change`.
+        The approval's scores are the tested fit's. Its `prior_weight`, and its `mean_price` by
         the factors alone, are of the reviewed book as the fit that ships prices it.
     stability
         The population stability `index` of each `period` and `column`. Column -1 is the price.
