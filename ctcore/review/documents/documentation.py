@@ -56,7 +56,11 @@ def factors(results: Results) -> Section:
     used = list(results.factor_columns)
     repriced = results.find(DriverTables)
     tests = repriced.importance.set_index("factor").to_dict("index") if repriced else {}
-    rows = [[name, *_what_it_adds(tests.get(name))] for name in used]
+    untested = proposed.not_in_tested if (proposed := results.find(ProposalTables)) else []
+    rows = [
+        [name, "Not in the tested tariff", ""] if name in untested else [name, *_what_it_adds(tests.get(name))]
+        for name in used
+    ]
     left_out = [[listed(names, len(names)), why] for why, names in data.other_columns(results.portfolio).items()]
     if ignored := [name for name in results.portfolio.schema.factors if name not in used]:
         left_out.append([listed(ignored, len(ignored)), "Factors of the challengers, which this model does not use"])

@@ -192,9 +192,9 @@ def sensitivity(results: Results) -> Section:
     """Write the validator's section, which varies each judgement in turn."""
     if not _in_money(results):
         note = (
-            "Claims are not capped, developed or trended. The judgements are which rows, claims and factors to use: "
-            "the reconciliation gives the size of each exclusion, and Factors considered the part that each factor "
-            "plays."
+            "The claims are not capped, developed or trended. The judgements are which rows, claims and factors to "
+            "use: the reconciliation gives the size of each exclusion, and Factors considered the part that each "
+            "factor plays."
         )
         if results.layout.is_proposal:
             note += " The proposal's changes, and any target, are judgements too, and have their own section."
