@@ -114,7 +114,7 @@ def overview(compared: Compared) -> Section:
     table["apart"] = compared.tables.apart["model_0"]
     columns: Columns = {"letter": ("", "text"), "name": ("Review", "text"), "gini": ("Gini, as charged", "3")}
     columns |= {"lead": ("A's error against it", "text"), "sets": ("It sets", "text")}
-    columns["mean"] = (words.heading("Mean price"), words.rate_style)
+    columns["mean"] = words.rate_column("Mean price")
     columns |= {"change": ("On today's premium", "change")} if prices["is_premium"].any() else {}
     columns["apart"] = ("Over 10% from A, rebased", "percent")
     first = scores.iloc[0]
@@ -174,7 +174,7 @@ def indications(compared: Compared) -> list[Block]:
         rows.append(row)
     table, words = pd.DataFrame(rows), compared.results.words
     columns: Columns = {"letter": ("", "text"), "judgements": ("Judgements set", "text")}
-    columns["cost"] = (words.heading("Indicated cost"), words.rate_style)
+    columns["cost"] = words.rate_column("Indicated cost")
     columns |= {"ratio": ("Loss ratio at today's rates", "text"), "target": ("Target", "text")}
     columns["change"] = ("Indicated change", "text")
     if not each[0].has_premium:
@@ -233,10 +233,7 @@ def by_factor(compared: Compared, j: int) -> list[Block]:
 
     columns: Columns = {"segment": (banding.name, "text"), "exposure": (words.exposure_heading, "count")}
     columns |= {f"model_{k}": (f"Relativity, {letter}", "3") for k, letter in enumerate(compared.letters)}
-    columns |= {
-        f"mean_{k}": (words.heading(f"Mean price, {letter}"), words.rate_style)
-        for k, letter in enumerate(compared.letters)
-    }
+    columns |= {f"mean_{k}": words.rate_column(f"Mean price, {letter}") for k, letter in enumerate(compared.letters)}
     return [
         ESTIMATED,
         chart(f"Relativities by {banding.name}", "Relativity", "model", 1),

@@ -121,9 +121,9 @@ def each_risk(results: Results, risks: pd.DataFrame) -> list[Block]:
         Series("Credibility premium, and its 95% interval", "price", "point", premium, lower, upper),
     ]
     columns: Columns = {"name": (column, "text"), "exposure": (words.exposure_heading, "1")}
-    columns |= {"own_experience": (words.heading("Own experience"), words.rate_style), "credibility": ("Z", "2")}
+    columns |= {"own_experience": words.rate_column("Own experience"), "credibility": ("Z", "2")}
     titles = {"prior": "Prior", "premium": "Credibility premium"}
-    columns |= {name: (words.heading(title), words.rate_style) for name, title in titles.items()}
+    columns |= {name: words.rate_column(title) for name, title in titles.items()}
     columns |= {"lower": ("95% from", words.rate_style), "upper": ("95% to", words.rate_style)}
     return [
         _NEXT_PERIOD,

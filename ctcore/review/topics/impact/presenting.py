@@ -115,8 +115,8 @@ def movers(results: Results, tables: ImpactTables, against: Rival | None = None)
     before = "Before, scaled to this model's level" if against and against.rebased else "Before"
     columns: Columns = {
         "row": ("Row", "count"),
-        "old": (words.heading(before), words.rate_style),
-        "new": (words.heading("After, rebased" if tables.is_rebased else "After"), words.rate_style),
+        "old": words.rate_column(before),
+        "new": words.rate_column("After, rebased" if tables.is_rebased else "After"),
         "change": ("Change", "change"),
         "factors": ("Rating factors", "text"),
     }

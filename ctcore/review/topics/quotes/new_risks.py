@@ -20,7 +20,7 @@ def new_risks(words: Words, prices: pd.DataFrame, unseen: pd.DataFrame, notes: l
     `unseen` has a row for each value that the model never saw, and `notes` say what the file lacks.
     """
     stages = {name: title for name, title in _PRICES.items() if name in prices}
-    columns: Columns = {name: (words.heading(title), words.rate_style) for name, title in stages.items()}
+    columns: Columns = {name: words.rate_column(title) for name, title in stages.items()}
     mean_price = (
         f"The mean price of {counted(prices['price'].count(), 'quote')} is {words.rate(prices['price'].mean())}"
     )

@@ -289,9 +289,11 @@ def price_of_the_changes(results: Results, tables: ProposalTables) -> list[str]:
     )
     sentences += _unlike_the_tested(tables)
     today = f" Today it is {_amount(results, row['subsidy_now'])}." if row["has_current"] else ""
+    meaning = "some pay that much more than the fitted model would charge them, and others that much less"
+    if not results.response.is_money:
+        meaning = "some are priced for that many more than the fitted model expects of them, and others for fewer"
     sentences.append(
-        f"The cross-subsidy is {_amount(results, row['subsidy'])}{year}: some pay that much more than the fitted model "
-        f"would charge them at the same total, and others that much less.{today}"
+        f"The cross-subsidy is {_amount(results, row['subsidy'])}{year}: at the same total, {meaning}.{today}"
     )
     return sentences
 
@@ -322,10 +324,10 @@ def groups(results: Results, tables: ProposalTables) -> list[Block]:
     words = results.words
     columns: Columns = {
         "group": ("Group", "text"),
-        "before": (words.heading("Mean now"), words.rate_style),
+        "before": words.rate_column("Mean now"),
     }
     columns |= {
-        "after": (words.heading("Mean proposed"), words.rate_style),
+        "after": words.rate_column("Mean proposed"),
         "change": ("Change", "change"),
     }
     if row["in_premium"]:
