@@ -1,4 +1,4 @@
-"""The committee paper: at most eight pages before the minute, unless people write more."""
+"""The committee paper: at most eight pages before the minute, or ten for cost, unless people write more."""
 
 import re
 from collections.abc import Iterable
