@@ -15,17 +15,21 @@ from ctcore.responses.words import Words, frequency_words
 
 
 class ClaimCounts(Outcomes):
+    """Each row's claims, over the part of its exposure whose claims the files can hold."""
+
     def totals(self, rows: pd.DataFrame, part: str = ITSELF) -> tuple[Floats, Floats]:
         return rows[CLAIMS].to_numpy(float), (rows[EXPOSURE] * rows.get(OBSERVED, 1.0)).to_numpy(float)
 
 
 class Frequency(Response):
+    """The number of claims, as reported, for a unit of exposure."""
+
     id, title = "frequency", "claim frequency"
     family, count_column = POISSON, "claims"
     glossary = MappingProxyType(
         {
             "Exposure": "How much risk was carried: most often time on cover. Each section gives its unit.",
-            "Frequency": "Claims for each unit of exposure. 7% is 7 claims for every 100 units.",
+            "Frequency": "The number of claims for so much exposure: most often, for 100 years on cover.",
         }
     )
     limitations = (

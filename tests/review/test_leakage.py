@@ -16,7 +16,7 @@ from ctcore.portfolio.synthetic import FACTORS, motor_book
 from ctcore.recipes import Recipe
 from ctcore.review.results import Results
 from ctcore.review.thresholds import Thresholds
-from ctcore.review.topics.data.judging import LEAKAGE
+from ctcore.review.topics.data.leakage import LEAKAGE
 from ctcore.review.topics.data.measuring import measure_leakage
 from ctcore.workflows import tasks
 from ctcore.workflows.data import aligning, portfolios
@@ -77,6 +77,9 @@ def test_a_strong_honest_factor_is_green(base, capped):
 
 def test_few_claims_are_grey():
     assert verdict(NOISE[:100], RANDOM.random(100)).status == "grey"
+    age = np.arange(3000) % 60
+    claims = (age == 0) & (np.arange(3000) < 12 * 60)
+    assert verdict(claims.astype(int), age).status == "grey"
 
 
 def imported(workspace, frame, **mapping):
