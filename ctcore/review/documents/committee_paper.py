@@ -175,14 +175,15 @@ def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Se
         [Verbatim(row["change"] + (_AGAINST if row["against"] else "")), Verbatim(row["reason"])]
         for row in changes.to_dict("records")
     ]
+    record = results.paper.outside_renewal_rule
+    # Each finding is a paragraph of its own, so that none is cut short.
     blocks: list[Block] = [
         Table.of_text("The changes", ["Change", "Reason"], rows),
-        " ".join(proposal.effects_of_limits(results, proposed)),
-        " ".join(proposal.price_of_the_changes(results, proposed)),
+        *proposal.effects_of_limits(results, proposed),
+        Verbatim(proposal.recorded_as_outside(record)) if record else "",
+        *proposal.price_of_the_changes(results, proposed),
         *short_tariffs.length_of(proposed)[:2],
     ]
-    if record := results.paper.outside_renewal_rule:
-        blocks.insert(2, Verbatim(proposal.recorded_as_outside(record)))
     return Section("What is proposed", list(filter(None, blocks)), caption=impact.renewal_caption(results))
 
 
