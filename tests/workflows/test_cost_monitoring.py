@@ -101,7 +101,7 @@ def test_monthly_extracts_add_up_and_a_thin_period_decides_nothing(workspace, tm
         )
 
     thin = month(1, worse, many).section.verdicts[2]
-    assert thin.status == "grey" and "Over the limit in 2025 Q1" in thin.finding
+    assert thin.status == "grey" and "Outside the limit in 2025 Q1" in thin.finding
     month(2, worse, many)
     found = month(3, usual, few)
     assert found.breached and "Month 1, Month 2 and Month 3" in found.breaches[0].finding

@@ -8,7 +8,6 @@ from ctcore.indication.basis import Source
 from ctcore.portfolio.periods import DAYS_A_YEAR, days
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Section, Table
-from ctcore.review.topics.adequacy import tries
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.judgements import SOURCES
 from ctcore.review.topics.adequacy.tables import AdequacyTables, RestatingTables
@@ -148,8 +147,10 @@ def _scenarios(indication: Indication) -> list[tuple[str, Scenario]]:
 
 def _measure(indication: Indication) -> tuple[str, Style]:
     """Return the heading and style of the `answer`."""
-    title, _, style = tries.headline(indication)
-    return title, style
+    if indication.has_premium:
+        return ("Indicated change", "change") if indication.target else ("Loss ratio", "percent")
+    words = indication.results.words
+    return words.heading(words.of_each("Cost")), "2"
 
 
 def _as_it_stands(indication: Indication) -> str:
