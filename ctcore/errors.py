@@ -1,8 +1,30 @@
-"""The errors that are shown to a user as they stand."""
+"""The errors that are shown to a user as they stand.
 
+A message or a note names a command-line option only in brackets, and reads whole without it: "Name the column of
+amounts (--amount)." Pages and documents then leave it out.
+"""
+
+import re
 from dataclasses import dataclass, field
 
 Answers = dict[str, str | list[str]]  # by setting
+# A value in the brackets may be quoted, or hold brackets of its own.
+_OPTION = re.compile(r""" \(--\w(?:'[^']*'|"[^"]*"|\([^()]*\)|[^()'"])*\)""")
+
+
+def option_name(setting: str) -> str:
+    """Return the command-line option that gives a setting."""
+    return f"--{setting.replace('_', '-')}"
+
+
+def setting_in_words(setting: str) -> str:
+    """Name a setting in a message, with its option."""
+    return f"the {setting.replace('_', ' ')} setting ({option_name(setting)})"
+
+
+def without_options(message: str) -> str:
+    """Return a message for a reader who is not at the command line."""
+    return _OPTION.sub("", message)
 
 
 class InputError(ValueError):
@@ -32,7 +54,7 @@ class Question:
     @property
     def with_options(self) -> str:
         """The wording, followed by how to answer on the command line."""
-        return f"{self.wording} Say so with --{self.setting.replace('_', '-')} {' or '.join(map(repr, self.choices))}."
+        return f"{self.wording} Say which ({option_name(self.setting)} {' or '.join(map(repr, self.choices))})."
 
 
 class AmbiguityError(InputError):

@@ -25,7 +25,7 @@ if adopted := workspace.records(Adopted)[::-1]:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             chosen = session.choose_record("Adopted", adopted)
             amend_button(workspace, chosen)
-        st.text("\n".join([chosen.described, *chosen.notes]))
+        show.note("\n".join([chosen.described, *chosen.notes]))
 
 if models:
     show.section(inventory.model_scores(workspace))

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from ctcore import outputs
 from ctcore.cli.commands import Command, FileOrName, Output, command, names_in, tell
-from ctcore.errors import InputError
+from ctcore.errors import InputError, option_name
 from ctcore.portfolio.mapping import Mapping, Remembered
 from ctcore.portfolio.profiling import role_in_words
 from ctcore.portfolio.sources.formats.databases import Database, is_url
@@ -61,12 +61,12 @@ def _is_list(field: FieldInfo) -> bool:
 def option_for(name: str, field: FieldInfo) -> Callable[[Command], Command]:
     """Return the option that sets one field of some settings."""
     if bool in get_args(field.annotation):
-        return click.option(f"--{name.replace('_', '-')}", is_flag=True, default=None, help=field.description)
+        return click.option(option_name(name), is_flag=True, default=None, help=field.description)
     kinds = [field.annotation, *get_args(field.annotation)]
     choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
     shown = _BY_PERIL.get(name, "A,B") if _is_list(field) else None if choices else "VALUE"
     kind = click.Choice(choices) if choices else str
-    return click.option(f"--{name.replace('_', '-')}", type=kind, metavar=shown, help=field.description)
+    return click.option(option_name(name), type=kind, metavar=shown, help=field.description)
 
 
 def import_options(function: Command) -> Command:

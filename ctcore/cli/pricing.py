@@ -9,7 +9,7 @@ import click
 
 from ctcore.cli.commands import FILE, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
-from ctcore.errors import InputError
+from ctcore.errors import InputError, option_name
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.build_up_file import read_build_up
@@ -124,7 +124,7 @@ def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_
 def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange]:
     for option, (holds, rule) in _SHARES.items():
         if (share := options[option]) is not None and not holds(share):
-            raise InputError(f"--{option.replace('_', '-')} must be {rule}. It was given {share:g}.")
+            raise InputError(f"{option_name(option)} must be {rule}. It was given {share:g}.")
     changes: list[dict[str, Any]] = []
     if options["tables_only"] or options["rows"] is not None or options["two_way"]:
         changes.append({"kind": "tables only", "rows": _rows(options["rows"]), "two_way": options["two_way"]})

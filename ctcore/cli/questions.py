@@ -6,7 +6,7 @@ import subprocess
 
 import click
 
-from ctcore.errors import AmbiguityError, Answers, Question
+from ctcore.errors import AmbiguityError, Answers, Question, option_name
 from ctcore.portfolio.sources.formats.databases import PASSWORD, is_url, without_passwords
 from ctcore.wording import listed
 
@@ -46,7 +46,7 @@ def questions_and_command(doubt: AmbiguityError) -> str:
         lines += ["", f"{number}. {question.wording}", *_choices(question)]
     lines.append("")
     if unsure := [question for question in questions if not question.is_likely]:
-        options = dict.fromkeys(_option(name) for question in unsure for name in question.settings(question.guess))
+        options = dict.fromkeys(option_name(name) for question in unsure for name in question.settings(question.guess))
         lines.append(f"The files cannot vouch for {listed(options, len(options))}: check before you go on.")
     if later := [number for number, question in enumerate(questions, 1) if question.depth > questions[0].depth]:
         lines.append(
@@ -63,7 +63,7 @@ def questions_and_command(doubt: AmbiguityError) -> str:
 def _choices(question: Question) -> list[str]:
     if question.takes_list:
         lines = [f"   {_quoted(_options(question.settings([])))}", "       None: leave them out [the safe answer]"]
-        lines.append(f"   {_option(question.setting)} A,B")
+        lines.append(f"   {option_name(question.setting)} A,B")
         return [*lines, "       Any of these:", *(f"       - {words}" for words in question.choices.values())]
     lines = []
     for answer, words in question.choices.items():
@@ -74,7 +74,7 @@ def _choices(question: Question) -> list[str]:
 
 
 def _command(context: click.Context, guesses: Answers) -> str:
-    typed, replaced = context.meta[_ARGUMENTS], [_option(name) for name in guesses]
+    typed, replaced = context.meta[_ARGUMENTS], [option_name(name) for name in guesses]
     end = typed.index("--") if "--" in typed else len(typed)
     kept = [
         word
@@ -86,13 +86,9 @@ def _command(context: click.Context, guesses: Answers) -> str:
     return _quoted([*start, str(context.info_name), *kept, *_options(guesses), *typed[end:]])
 
 
-def _option(setting: str) -> str:
-    return f"--{setting.replace('_', '-')}"
-
-
 def _options(answers: Answers) -> list[str]:
     values = {name: value if isinstance(value, str) else ",".join(value) for name, value in answers.items()}
-    return [word for name, value in values.items() for word in (_option(name), value)]
+    return [word for name, value in values.items() for word in (option_name(name), value)]
 
 
 def _quoted(words: list[str]) -> str:

@@ -9,6 +9,7 @@ import click
 
 from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
 from ctcore.cli.importing import BookSource, describe, described, import_options, imported
+from ctcore.errors import option_name
 from ctcore.indication.judgements import Judgements
 from ctcore.models.rivals import gbm
 from ctcore.portfolio.adopted import LearnedFrom
@@ -41,7 +42,7 @@ MONITORING_EXITS = {"keep": 0, "rebase": 3, "refit": 4, "breached": 5}
 
 def _judgement_options(function: Command) -> Command:
     for name, field in reversed(Judgements.model_fields.items()):
-        option = click.option(f"--{name.replace('_', '-')}", metavar="VALUE", help=f"For cost. {field.description}")
+        option = click.option(option_name(name), metavar="VALUE", help=f"For cost. {field.description}")
         function = option(function)
     return function
 
@@ -137,9 +138,7 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
         recipe = recipe.model_copy(update={"architecture": Column.id})
     applied = workspace.get(Model, options["model"]).recipe if options["model"] else as_applied(recipe)
     if ignored := [
-        f"--{name.replace('_', '-')}"
-        for name, value in recipe
-        if value not in (getattr(applied, name), getattr(Recipe(), name))
+        option_name(name) for name, value in recipe if value not in (getattr(applied, name), getattr(Recipe(), name))
     ]:
         click.echo(f"Not applied, since this model has no use for it: {', '.join(ignored)}.", err=True)
     if (

@@ -63,7 +63,9 @@ def attempt_import(tables: RawTables, asked: Mapping) -> ImportedPortfolio:
     notes += enquiry.cover_notes
     unit = schema.rate_unit
     if schema.cover.is_volume and not unit.is_time:
-        notes.append(f"Rates are {unit.per(symbol(schema.currency))}. For another size, give --rate-per.")
+        notes.append(
+            f"Rates are {unit.per(symbol(schema.currency))}. Another size can be given on import (--rate-per)."
+        )
     if schema.incumbent:
         per = "a year" if unit.is_time else unit.per(symbol(schema.currency))
         kind = f"claims {per}" if schema.incumbent_is == "rate" else "expected claim counts"

@@ -45,7 +45,10 @@ class TakeUp(Response):
     def refusal(cls, portfolio: Summary) -> str | None:
         if portfolio.unit.is_offer:
             return None
-        return "Retention needs a file of offers. Import one, naming its outcome (--renewed or --lapsed) and --offer."
+        return (
+            "Retention needs a file of offers. Import one, naming its outcome (--renewed or --lapsed) and price "
+            "(--offer)."
+        )
 
     @classmethod
     def columns(cls, portfolio: Summary) -> list[str]:

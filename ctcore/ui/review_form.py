@@ -13,7 +13,7 @@ from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
-from ctcore.ui import session
+from ctcore.ui import session, show
 from ctcore.ui.importing.adopting import adoption_form
 from ctcore.ui.pricing.judgement_forms import target_of
 from ctcore.workflows import tasks
@@ -31,7 +31,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         responses = {response.id: response.title.capitalize() for response in training.responses_for(portfolio)}
         response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
         if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
-            st.text(refusal)
+            show.note(refusal)
     if RESPONSES[response].sets_prices or portfolio.summary.schema.holds_renewal_offers:
         with st.expander("Adopt your live tariff, or your own model"):
             adoption_form(workspace, portfolio)

@@ -13,6 +13,7 @@ import pandas as pd
 import streamlit as st
 from streamlit import runtime
 
+from ctcore.errors import without_options
 from ctcore.render.escaping import for_screen
 from ctcore.render.screen import figure
 from ctcore.render.theme import STATUS_COLOURS
@@ -121,7 +122,12 @@ def literal(text: str) -> str:
 
 
 def problem(message: str) -> None:
-    flagged("Not done", message, "red")
+    flagged("Not done", without_options(message), "red")
+
+
+def note(message: str) -> None:
+    """Draw a message that the command line prints too."""
+    st.text(for_screen(without_options(message)))
 
 
 def flagged(label: str, message: str, colour: Literal["red", "orange"]) -> None:

@@ -58,7 +58,7 @@ def test_members_with_no_dates_count_for_a_stated_time_or_a_year(extract):
     summary = book.build(**choices).summary
     assert summary.unit == RateUnit(measure="member-years") and summary.reconciliation.used.exposure == 300
     assert any("counts for one year" in note for note in summary.notes)
-    with pytest.raises(InputError, match="leave out --rate-per"):
+    with pytest.raises(InputError, match=r"give no other size \(--rate-per\)"):
         book.build(**choices, rate_per=100)
 
 

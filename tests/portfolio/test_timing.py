@@ -99,7 +99,7 @@ def test_with_equal_exposures_only_a_kindred_heading_tells_another_peril(summary
     assert doubts(summary, book.assign(p=THEFTS, q=cost_of(THEFTS)), claims="NumFire") == ["p", "q"]
     found = summary(book.assign(NumTheft=THEFTS, CostTheft=cost_of(THEFTS)), claims="NumFire")
     assert (found.schema.factors, found.schema.amounts) == (["region"], ["CostFire"])
-    assert any("--perils Fire=NumFire:CostFire,Theft=NumTheft:CostTheft " in note for note in found.notes)
+    assert any("--perils Fire=NumFire:CostFire,Theft=NumTheft:CostTheft, " in note for note in found.notes)
 
 
 def test_an_amount_belongs_only_to_its_own_count(summary):

@@ -106,7 +106,7 @@ def _filled(
                 if earlier is not entry and not np.isclose(values[cell], value, rtol=1e-12, atol=0, equal_nan=True):
                     raise InputError(
                         f"Two rows of {names} overlap, and differ: {_described(earlier)}, and {_described(entry)}. "
-                        "Correct one, or leave a table out with --ignore."
+                        "Correct one, or name a table to leave out (--ignore)."
                     )
                 values[cell] = value
     for k, cover in enumerate(covers):

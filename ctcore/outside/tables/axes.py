@@ -131,7 +131,7 @@ def level_axis(labels: Sequence[RowLabel], column: str, context: FileContext) ->
         raise InputError(
             f"No level of the table at {labels[0].where} is a value of column {column!r}. The table has "
             f"{listed(map(repr, texts))}, and the portfolio has {listed(map(repr, in_book))}. Spell them alike, or "
-            "name the right column with --columns."
+            "name the right column (--columns)."
         )
     return axis
 
@@ -169,7 +169,7 @@ def range_axis(labels: Sequence[RowLabel], column: str, mark: str | None, contex
         elif not before_excel(label.text):
             raise InputError(
                 f"{capitalised(label.where)}: {label.as_range!r} is not a number or a rising range, but column "
-                f"{column!r} holds numbers. Write it as 17-24, 25+ or <1000, or name the right column with --columns."
+                f"{column!r} holds numbers. Write it as 17-24, 25+ or <1000, or name the right column (--columns)."
             )
     for label in labels:
         if label not in axis.ranges:

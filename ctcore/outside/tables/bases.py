@@ -100,7 +100,7 @@ def _take_by_cover(block: CellBlock, bases: BaseEntries, context: FileContext) -
             if len(places) > 1:
                 raise InputError(
                     f"{capitalised(row.where)} has more than one figure that may be the base rate of {label.text}. "
-                    "Leave the other columns out with --ignore HEADING."
+                    "Name the other columns as ones to leave out (--ignore HEADING)."
                 )
             bases.rates.append(BaseEntry(label.text, row.cells[places[0]], row.where, block.names[places[0]]))
     return others

@@ -22,7 +22,7 @@ def with_given(entries: list[BaseEntry], context: FileContext) -> list[BaseEntry
         cover, _, rate = (part.strip() for part in answer.rpartition("="))
         if "point" not in (readings := readings_of([rate])[rate]):
             raise InputError(f"Give a base rate as a number, or as COVER=RATE, not as {answer!r}.")
-        given.append(BaseEntry(cover, GridCell(rate, {"point": readings["point"]}), "--base", ""))
+        given.append(BaseEntry(cover, GridCell(rate, {"point": readings["point"]}), "the entry that you typed", ""))
     replaced = {name_key(entry.cover) for entry in given}
     kept = [entry for entry in entries if not given or (entry.cover and not replaced & {"", name_key(entry.cover)})]
     if len(kept) < len(entries):
@@ -57,11 +57,12 @@ def base_rates(
         if amount_of(earlier, mark, context) != amount_of(entry, mark, context):
             raise InputError(
                 f"There are two base rates: {earlier.cell.text} at {earlier.where}, and {entry.cell.text} at "
-                f"{entry.where}. Name the cover of each, or give the right one with --base."
+                f"{entry.where}. Name the cover of each, or give the right base rate yourself (--base)."
             )
     if "" in first and len(first) > 1:
         raise InputError(
-            f"The base rate at {first[''].where} names no cover, though others do. Name it, or give each with --base."
+            f"The base rate at {first[''].where} names no cover, though others do. Name it, or give each base rate "
+            "yourself (--base)."
         )
     names = [entry.cover for entry in first.values()]
     if len(names) > 1 and any(says(name, VERSION) for name in names):
@@ -76,8 +77,8 @@ def base_rates(
         context.note(f"The base rates are by {of_rates[0].name}, so they are held as its relativities on a base of 1.")
         return dict.fromkeys([table.cover for table in of_rates], 1.0)
     covers = list(dict.fromkeys(table.cover for table in tables if table.cover))
-    option = f"--base COVER=RATE for each of {listed(covers, 12)}" if len(covers) > 1 else "--base RATE"
-    fault = f'{context.file} has no base rate. Add a row labelled "Base rate", or give it with {option}.'
+    how = f", as COVER=RATE for each of {listed(covers, 12)} (--base)" if len(covers) > 1 else " (--base RATE)"
+    fault = f'{context.file} has no base rate. Add a row labelled "Base rate", or give it yourself{how}.'
     raise AmbiguityError(*context.questions.values(), obstacle=fault) if context.questions else InputError(fault)
 
 
@@ -107,7 +108,7 @@ def covers_of(table: WrittenTable, tables: list[WrittenTable], covers: list[str]
         return every
     wording = (
         f"The relativities for {table.cover!r} ({table.entries[0].where}) have no base rate of that name. Which cover "
-        f"are they for? If it is another, give its base rate with --base '{table.cover}=RATE'."
+        f"are they for? If it is another, give its base rate, as {table.cover}=RATE (--base)."
     )
     taken = {name_key(other.cover) for other in siblings}
     choices = {cover: cover for cover in sorted(covers, key=lambda cover: name_key(cover) in taken) if cover}
@@ -123,7 +124,7 @@ def _ask_which_column(siblings: list[WrittenTable], context: FileContext) -> Non
         raise InputError(f"The table at {where} has several columns of figures. Give each a heading of its own.")
     wording = (
         f"The table at {where} has figures for {listed(map(repr, names), 12)}, but there is one base rate. Which are "
-        "the tariff's? If they are covers, give each a base rate with --base COVER=RATE."
+        "the tariff's? If they are covers, give each a base rate, as COVER=RATE (--base)."
     )
     _ask_only_one(names, wording, context)
 

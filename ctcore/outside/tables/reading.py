@@ -90,7 +90,7 @@ def _account_for(unread: list[SheetGrid], context: FileContext) -> None:
         if any(rows) and (is_headed or is_named) and not is_front:
             raise InputError(
                 f"{capitalised(sheet.place)} seems to be a factor's, but no relativities could be read from it. Give "
-                f"it a column of levels and one of figures, or leave it out with --ignore {sheet.name!r}."
+                f"it a column of levels and one of figures, or name it as one to leave out (--ignore {sheet.name!r})."
             )
     if names := [repr(sheet.name) for sheet in unread if sheet.rows]:
         context.note(f"No relativities were found on these sheets: {listed(names, 20)}.")

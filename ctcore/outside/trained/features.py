@@ -93,8 +93,7 @@ def feature_names(in_file: Sequence[str], count: int, context: FileContext) -> l
         raise InputError(f"The model has {count} features, but {len(given)} were named.")
     if not given and (not in_file or all(re.fullmatch(r"Column_\d+|[fx]\d+", name) for name in in_file)):
         raise InputError(
-            f"{context.file} does not name its {count} features. Name them in the model's order, with --features "
-            "A,B,C. "
+            f"{context.file} does not name its {count} features. Name them in the model's order (--features A,B,C). "
             "Name an indicator of a level as COLUMN_LEVEL."
         )
     return list(given or in_file)
@@ -214,7 +213,7 @@ def _coded(declared: DeclaredFeature, column: str, context: FileContext) -> Mode
         words["sorted-from-1"] = "In order from 1, as R does"
         wording = (
             f"Column {column!r} is text, but the model's feature {name!r} is a number. How were its levels numbered? "
-            f"For any other order, or if the model learned from other levels, list them: --codes '{name}=A|B|C'."
+            f"For any other order, or if the model learned from other levels, list them as {name}=A|B|C (--codes)."
         )
         context.ask_about(name, "codes", wording, words, {})
         return ModelFeature(name=name)
@@ -225,8 +224,7 @@ def _coded(declared: DeclaredFeature, column: str, context: FileContext) -> Mode
     elif declared.span and not declared.is_category and declared.span[1] != len(levels) - 1 + first:
         raise InputError(
             f"The model's codes for {name} run to {declared.span[1]:g}, but column {column!r} has {len(levels)} "
-            "levels. "
-            f"List those that it learned from, in order: --codes '{name}=A|B|C'."
+            f"levels. List those that it learned from, in order, as {name}=A|B|C (--codes)."
         )
     context.note(f"The levels of {column} are numbered from {first} in this order: {listed(levels, 8)}.")
     return ModelFeature(name=name, column=column, levels=levels, first_code=first)

@@ -146,7 +146,7 @@ def read_onnx(content: bytes, context: FileContext) -> OnnxRates:
     declared = _declared(graph_inputs, context)
     if is_export and any(each.name == PRIOR for each in declared) and not context.column_named(PRIOR):
         raise InputError(
-            f"{NEEDS_PRIOR} The portfolio has none. If it has another name, give --columns {PRIOR}=COLUMN."
+            f"{NEEDS_PRIOR} The portfolio has none. If it has another name, say so, as {PRIOR}=COLUMN (--columns)."
         )
     is_current = [is_export and each.name == CURRENT for each in declared]
     if any(is_current):

@@ -21,13 +21,13 @@ from ctcore.workspace.records import Adopted, OfferTest, Portfolio
 NO_COST, FROM_A_COLUMN = "none", "column"
 # The options that a question cannot offer every choice for.
 _TYPED = {
-    "tax": "Rate of premium tax in the offers (--tax)",
-    "add_ons": "Column of add-ons in the offers (--add-ons)",
-    "without_covers": "Covers that the offers lack (--without-covers)",
-    "in_force_from": "First date under the tariff (--in-force-from)",
-    "minimum": "Minimum premium (--minimum)",
-    "as_new": "A new customer's values (--as-new)",
-    "columns": "Columns that are named otherwise (--columns)",
+    "tax": "Rate of premium tax in the offers",
+    "add_ons": "Column of add-ons in the offers",
+    "without_covers": "Covers that the offers lack",
+    "in_force_from": "First date under the tariff",
+    "minimum": "Minimum premium",
+    "as_new": "A new customer's values",
+    "columns": "Columns that are named otherwise",
 }
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from ctcore.errors import AmbiguityError, Question
+from ctcore.errors import AmbiguityError, Question, without_options
 from ctcore.outside.opening import SUFFIXES
 from ctcore.review.sections import Section, Table, Verdict, says_something
 from ctcore.review.topics.data import live_tariff
@@ -17,11 +17,11 @@ from ctcore.workspace.store import Workspace
 
 # The options that no question can offer choices for.
 _TYPED = {
-    "base": "Base rate (--base)",
-    "columns": "Columns that are named otherwise (--columns)",
-    "ignore": "Sheets, tables or columns to leave out (--ignore)",
-    "features": "A model's features, in order (--features)",
-    "codes": "How its levels were numbered (--codes)",
+    "base": "Base rate",
+    "columns": "Columns that are named otherwise",
+    "ignore": "Sheets, tables or columns to leave out",
+    "features": "A model's features, in order",
+    "codes": "How its levels were numbered",
 }
 
 
@@ -73,7 +73,7 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
 
 def _findings(examined: Examined, currency: str) -> Section:
     record, beside, check = examined.record, examined.beside, live_tariff.LIVE_TARIFF
-    notes = Table.of_text("", ["How the file was read"], ([note] for note in record.notes))
+    notes = Table.of_text("", ["How the file was read"], ([without_options(note)] for note in record.notes))
     blocks = list(filter(says_something, [record.described, *live_tariff.exhibits(beside, currency), notes]))
     verdict = Verdict(check.id, check.title, *live_tariff.ruling(beside, currency))
     return Section("", blocks, [verdict] if beside.reconciliation or beside.at_one else [])

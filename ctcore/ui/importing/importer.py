@@ -125,7 +125,7 @@ def importer(workspace: Workspace) -> bool:
         except AmbiguityError as doubt:
             uploads.ask(doubt, draft.key, draft.answer)
     if draft.answers:
-        st.text("\n".join(["You have answered:", *draft.answers]))
+        show.note("\n".join(["You have answered:", *draft.answers]))
         st.button("Change my answers", on_click=draft.start_again, args=(draft.before_answers,))
     return True
 
@@ -187,7 +187,7 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     show.blocks(totals.blocks[:1], "totals")
     signs = {each.column: each.timing for each in built.summary.profile if each.role == "unused" and each.timing}
     for note in [*built.left_out, *(f"{name} is not a factor: it {WORDS[sign]}." for name, sign in signs.items())]:
-        st.text(note)
+        show.note(note)
     show.verdicts(on_import(built.summary))
     with st.expander("The reconciliation, and what became of each column"):
         show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
@@ -310,7 +310,7 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
         raise draft.cache["suggested"][1]
     mapping, doubts = draft.cache["suggested"][1]
     for doubt in doubts:
-        st.text(doubt)
+        show.note(doubt)
     policies = TypedTable(tables[0], mapping.decimal, mapping.date_order)
     if mapping.year_columns == "rows":
         policies = open_files(tables, mapping.with_(derived=[]), {}, []).policies

@@ -11,6 +11,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctcore.errors import AmbiguityError, Question
 from ctcore.portfolio.sources.formats import SUFFIXES
+from ctcore.ui import show
 from ctcore.workspace.store import Workspace
 
 KINDS = [suffix[1:] for suffix in SUFFIXES]
@@ -62,7 +63,7 @@ def ask(doubt: AmbiguityError, key: str, on_answer: Callable[[Question, str | li
         st.text(f"There are {len(shown)} questions. It goes on once each has its answer.")
     for number, ((question, _), box) in enumerate(zip(shown, boxes, strict=False), 1):
         with st.container(border=True):
-            st.text(question.wording)
+            show.note(question.wording)
             label = f"Your answer to question {number}" if len(shown) > 1 else "Your answer"
             options, words = list(question.choices), question.choices.__getitem__
             if question.takes_list:
@@ -72,7 +73,7 @@ def ask(doubt: AmbiguityError, key: str, on_answer: Callable[[Question, str | li
                 first = 0 if question.is_likely else None
                 st.selectbox(label, options, first, words, key=box, on_change=None if needs_press else submit)
     if doubt.obstacle and len(shown) == len(doubt.questions):
-        st.text(f"With the likeliest answers, something else must be put right too: {doubt.obstacle}")
+        show.note(f"With the likeliest answers, something else must be put right too: {doubt.obstacle}")
     if needs_press:
         is_complete = all(answer is not None for _, answer in shown)
         st.button("Use these answers", type="primary", disabled=not is_complete, on_click=submit, key=f"use {key}")

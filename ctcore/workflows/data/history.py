@@ -53,7 +53,8 @@ def check_risk_column(summary: Summary, name: str) -> None:
         raise InputError(f"The portfolio has no column {name!r} to take history by.")
     if not periods.has_periods(summary.schema):
         raise InputError(
-            "History needs to know which rows are earlier. Import the portfolio with --time, or its dates."
+            "History needs to know which rows are earlier. Import the portfolio with its column of time (--time), or "
+            "its dates."
         )
     if not _could_name_a_risk(column):
         raise InputError(

@@ -64,7 +64,8 @@ def check(adopted: Adopted, summary: Summary, response: str, *, as_model: bool =
     """Refuse a portfolio or a response that it cannot be set beside. A model may use only the rating factors."""
     if summary.schema.offers:
         raise InputError(
-            f"A review of offers has no use for {adopted.name}. To test the offers against it, use ctcore check-offers."
+            f"A review of offers has no use for {adopted.name}. To test the offers against it, use Renewal offers, on "
+            "the Impact page, or ctcore check-offers."
         )
     if refusal := adopted.units.mismatch(summary):
         raise InputError(refusal)

@@ -87,7 +87,7 @@ def as_bytes(workspace: Workspace, review_id: str) -> bytes:
 def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]:
     """Load a bundle into an empty workspace and rescore it. Return what was confirmed, and what differs."""
     if workspace.entries():
-        raise InputError("Recompute a bundle in an empty workspace: name a new folder with --workspace.")
+        raise InputError("Recompute a bundle in an empty workspace: name a new folder (--workspace).")
     with workspace.scratch() as folder:
         unpack(source, folder, BUNDLE_INDEX)
         index, holds = _read_index(folder / BUNDLE_INDEX, source.name), files_in(folder / FILES)

@@ -90,7 +90,10 @@ def _offers_in(workspace: Workspace, portfolio: Portfolio) -> RenewalOffers:
 
 def _check_tariff(portfolio: Portfolio, tariff: Adopted) -> None:
     if not portfolio.summary.schema.holds_renewal_offers:
-        raise InputError(f"{portfolio.name} does not hold renewal offers. Import them with --offer and --renewed.")
+        raise InputError(
+            f"{portfolio.name} does not hold renewal offers. Import them with their price (--offer) and outcome "
+            "(--renewed)."
+        )
     if tariff.gives != "premium":
         raise InputError(
             f"{tariff.name} gives {tariff.gives}, and offers can be set only against a tariff of premiums."

@@ -53,7 +53,8 @@ def count_claims(
     if schema.cover.immature_months and not covered.valued:
         raise InputError(
             "Immature months cannot be cut off these rows. That needs a valuation date, and the cover's start and end "
-            "dates or else rows that each hold a whole dated period. Give those, or leave out --immature-months."
+            "dates or else rows that each hold a whole dated period. Give those, or cut off no months "
+            "(--immature-months)."
         )
     joined = join_claims(covered, claim_rows, schema, extract, notes) if claim_rows else None
     if not (joined or schema.has_counts):

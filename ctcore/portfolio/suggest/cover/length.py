@@ -30,8 +30,8 @@ def settle_exposure_source(enquiry: Enquiry) -> None:
     cover = schema.cover
     if not (cover.exposure or cover.each_row or cover.from_dates):
         wording = (
-            "No exposure was found. If a column holds it (--exposure), or two hold the cover's dates (--start and "
-            "--end), name them. If not, how long is each row on cover?"
+            "No exposure was found. If a column holds it (--exposure), or two hold the cover's dates "
+            "(--start and --end), name them. If not, how long is each row on cover?"
         )
         raise AmbiguityError(Question("each_row", wording, {length: f"One {length}" for length in ROW_YEARS}))
 
@@ -45,7 +45,11 @@ def check_valuation(enquiry: Enquiry) -> None:
         raise InputError("Give this extract's valuation date (--valuation-date): its mapping cuts cover off there.")
     if has_dates and mapping.valuation_date and not cover.is_earned_by_dates:
         # A column of exposure may be earned already, and would then be cut twice.
-        remedy = "Leave out the valuation date" if cover.pooled_years else "Leave out one, or give --exposure ''"
+        remedy = (
+            "Leave out the valuation date"
+            if cover.pooled_years
+            else "Leave out one, or take exposure from the dates (--exposure '')"
+        )
         raise InputError(
             f"With a valuation date, exposure must come from the cover's dates, and not from a column. {remedy}."
         )

@@ -62,7 +62,9 @@ def settle_rate_size(enquiry: Enquiry) -> None:
     unit, exposure = schema.cover.rate_unit, frame[EXPOSURE]
     if unit.is_time:
         if mapping.rate_per not in (None, 1) and not mapping.columns:
-            raise InputError(f"Rates are for {RateUnit(measure=unit.measure).one('')}, so leave out --rate-per.")
+            raise InputError(
+                f"Rates are for {RateUnit(measure=unit.measure).one('')}, so give no other size (--rate-per)."
+            )
         enquiry.settle(rate_per=None)
         return
     if mapping.rate_per:

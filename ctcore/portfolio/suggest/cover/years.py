@@ -31,7 +31,8 @@ def settle_year_columns(enquiry: Enquiry) -> None:
     if asked.year_columns == "rows" and not policies.table.years:
         if not asked.columns:
             raise InputError(
-                "No headings differ only in their years, as claims_2021 and claims_2022 do. Leave out --year-columns."
+                "No headings differ only in their years, as claims_2021 and claims_2022 do. So they cannot be read "
+                "as rows (--year-columns)."
             )
         enquiry.asked = enquiry.mapping = asked.with_(year_columns=None)
     elif layout and asked.year_columns == "keep":
@@ -158,7 +159,11 @@ def check_yearly_roles(enquiry: Enquiry) -> None:
         return
     if (name := schema.cover.exposure) and name not in policies.table.yearly and not schema.cover.is_stock:
         if enquiry.asked.exposure:
-            _refuse_plain(policies, [name], "If each year is a whole one, give --exposure '' --each-row year")
+            _refuse_plain(
+                policies,
+                [name],
+                "If each year is a whole one, name no exposure, and say so (--exposure '' --each-row year)",
+            )
         enquiry.settle(exposure="", exposure_unit=None)
     if not enquiry.files.claims:
         _refuse_plain(policies, schema.counts, "Name the claims that are by year (--claims)")
@@ -175,7 +180,7 @@ def _check_amounts(enquiry: Enquiry) -> None:
 
 
 def _check_premium(enquiry: Enquiry) -> None:
-    remedy = "If it is what each year cost, name it, and give --premium-is annual"
+    remedy = "If it is what each year cost, name it, and say that it is annual (--premium-is annual)"
     _refuse_plain(enquiry.files.policies, enquiry.schema.premium.whole, remedy)
 
 

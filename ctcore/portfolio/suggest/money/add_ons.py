@@ -15,7 +15,7 @@ from ctcore.wording import listed
 MOST_BARE = 0.05  # of the claims' cost, in perils with no premium of their own, before the rest may well be theirs
 WORTH_A_NOTE, MOST_ADDED = 0.01, 0.25  # of the premium
 ROUNDING = 0.005  # of a row's premium
-_MEND = "Mend it, or leave it out of --add-ons"
+_MEND = "Mend it, or leave it out of the add-ons (--add-ons)"
 
 
 def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
@@ -55,12 +55,12 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
             f"The files hold no claims for {listed(add_ons, 12)}{perhaps}. That is {passed / whole:.1%} of the "
             "premium, and it passes through: it is not repriced, and is in no ratio or limit. With it, the loss ratio "
             f"would be {amount / whole:.1%}. The files cannot tell an add-on from a cover whose claims are missing, "
-            "so check that none are. To choose the add-ons yourself, use --add-ons."
+            "so check that none are. The add-ons can also be named on import (--add-ons)."
         )
     if not matched and (unused := _may_be_add_ons(enquiry, premiums, [name for name in parts if name not in add_ons])):
         enquiry.notes.append(
-            f"{listed(unused, 12)} was not used. If it is for add-ons within {total}, name it with --add-ons. Until "
-            "then, all of that premium is set against the claims."
+            f"{listed(unused, 12)} was not used. If it is for add-ons within {total}, name it as one (--add-ons). "
+            "Until then, all of that premium is set against the claims."
         )
     of_perils = premiums.rates_of(matched) @ exposure if matched and not schema.only_peril else 0.0
     of_perils = pooling.total("of perils", of_perils)
@@ -69,7 +69,7 @@ def settle_add_ons(enquiry: Enquiry, parts: list[str]) -> None:
         enquiry.notes.append(
             f"The files hold no claims for {others}{perhaps}. That is {1 - (of_perils + passed) / whole:.1%} of the "
             f"premium, and it is counted in the loss ratio of {amount / (whole - passed):.1%}. Without it, the loss "
-            f"ratio is {amount / of_perils:.1%}. If it is for add-ons, name their columns with --add-ons."
+            f"ratio is {amount / of_perils:.1%}. If it is for add-ons, name their columns on import (--add-ons)."
         )
 
 

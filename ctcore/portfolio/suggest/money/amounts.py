@@ -48,7 +48,8 @@ def settle_currency(enquiry: Enquiry) -> None:
         enquiry.settle(currency=schema.currency)
         if schema.currency == NO_CURRENCY:
             enquiry.notes.append(
-                "The files do not show the currency, so money has no sign. Give its code with --currency."
+                "The files do not show the currency, so money has no sign. Its code can be given on import "
+                "(--currency)."
             )
 
 

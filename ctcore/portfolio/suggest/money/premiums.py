@@ -25,7 +25,7 @@ from ctcore.wording import counted, listed
 
 FEW_ROWS, SMALL_SHARE = 2, 0.01  # of the exposure
 _MEND = "Mend it, or import without it (--premium '' --peril-premiums '')"
-_MEND_PERIL = "Mend it, or import without it, by leaving its peril out of --peril-premiums"
+_MEND_PERIL = "Mend it, or import without it, by leaving its peril out of the premiums by peril (--peril-premiums)"
 
 
 def ask_about_tax(enquiry: Enquiry) -> None:

@@ -234,7 +234,7 @@ def _whole_amount(source: TypedTable, names: list[str], notes: list[str]) -> str
         example = "+".join(dict.fromkeys(parts)) if outstanding else names[0]
         notes.append(
             f"No claim amounts were taken, as none of {listed(names, 8)} is plainly the total incurred. Name the "
-            f"column, or the columns to add up (such as --amount {shlex.quote(example)})."
+            f"column, or the columns to add up, such as {example} (--amount {shlex.quote(example)})."
         )
     return ""
 

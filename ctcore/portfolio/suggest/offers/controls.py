@@ -111,7 +111,10 @@ def _choose_controls(enquiry: Enquiry) -> None:
 
     set_from = [name for name in offers.set_from if name not in (*offers.prices, offers.outcome)]
     if len(set_from) < len(offers.set_from):
-        raise InputError("The offer, its outcome and the prices that have a role cannot be named in --set-from too.")
+        raise InputError(
+            "The offer, its outcome and the prices that have a role cannot also be among what offers were set from "
+            "(--set-from)."
+        )
     if barred := [name for name in set_from if name in (*(mapping.audit_only or []), mapping.policy)]:
         raise InputError(f"{barred[0]!r} is kept for audit or names a policy, so no model may use it.")
     left_out = [name for name in doubtful if name not in set_from]

@@ -1,6 +1,6 @@
 """Tells a file of offers from one of policies, and suggests its outcome, its prices, its channel and its tenure."""
 
-from ctcore.errors import AmbiguityError, Answers, InputError, Question
+from ctcore.errors import AmbiguityError, Answers, InputError, Question, option_name, setting_in_words
 from ctcore.portfolio.build.take_up import NOT_TAKEN_UP, TAKEN_UP, meaning_of, outcome_values, read_outcomes
 from ctcore.portfolio.mapping import Mapping, OfferOptions
 from ctcore.portfolio.sources.files import SourceFiles
@@ -48,7 +48,7 @@ def holds_offers(files: SourceFiles, asked: Mapping) -> bool:
     of_policies = [name for name in _OF_POLICIES if getattr(asked, name)]
     if asked.holds_offers or asked.new_quotes or any(getattr(asked, role) for role in _DECISIVE):
         if files.claims or of_policies:
-            given = "a claims file" if files.claims else f"--{of_policies[0].replace('_', '-')}"
+            given = "a claims file" if files.claims else setting_in_words(of_policies[0])
             raise InputError(f"A file of offers has no claims, exposure or earned premium, so leave out {given}.")
         return True
     policies = files.policies
@@ -69,8 +69,8 @@ def holds_offers(files: SourceFiles, asked: Mapping) -> bool:
                 raise AmbiguityError(Question("offer", wording, choices))
     if stray := [name for name in OfferOptions.model_fields if getattr(asked, name)]:
         raise InputError(
-            f"--{stray[0].replace('_', '-')} is for a file of offers. If this is one, name its outcome (--renewed or "
-            "--lapsed) and the price that was offered (--offer)."
+            f"Only a file of offers has {setting_in_words(stray[0])}. If this is one, name its outcome "
+            "(--renewed or --lapsed) and the price that was offered (--offer)."
         )
     return False
 
@@ -89,7 +89,7 @@ def suggest_outcome(enquiry: Enquiry) -> None:
     """Settle the column of outcomes, and which of its values means that the offer was taken up."""
     mapping, policies = enquiry.mapping, enquiry.files.policies
     if mapping.renewed and mapping.lapsed:
-        raise InputError("Name the outcome once: as --renewed, or as --lapsed.")
+        raise InputError("Name the outcome once: as renewed (--renewed), or as lapsed (--lapsed).")
     named = mapping.renewed or mapping.lapsed
     name = named or _likeliest_outcome(policies)
     is_lapse = bool(mapping.lapsed) if named else _says_lapsed(name)
@@ -135,7 +135,10 @@ def suggest_prices(enquiry: Enquiry) -> None:
     """Settle the offer, and the prices that it is compared with."""
     policies, are_quotes = enquiry.files.policies, enquiry.mapping.new_quotes
     if are_quotes and enquiry.mapping.last_premium:
-        raise InputError("A new quote has no last premium. Name its --market-price or --technical-price instead.")
+        raise InputError(
+            "A new quote has no last premium. Name its market price (--market-price) or technical price "
+            "(--technical-price) instead."
+        )
     roles = ["market_price", "technical_price", *([] if are_quotes else ["last_premium"]), "offer"]
 
     def free(names: list[str]) -> list[str]:
@@ -155,7 +158,7 @@ def suggest_prices(enquiry: Enquiry) -> None:
             continue
         numbers = free([name for name in policies.frame.columns if _could_be_prices(policies, name)])
         if not (prices or numbers):
-            raise InputError(f"A file of offers needs {_WHAT[role]}. Add it, and name it (--{role.replace('_', '-')}).")
+            raise InputError(f"A file of offers needs {_WHAT[role]}. Add it, and name it ({option_name(role)}).")
         choices = {name: name for name in list(dict.fromkeys([*prices, *numbers]))[:MOST_CHOICES]}
         raise AmbiguityError(Question(role, f"Which column of {policies.table.name} holds {_WHAT[role]}?", choices))
     names = [name for role in (*roles, "renewed", "lapsed") if (name := getattr(enquiry.mapping, role))]

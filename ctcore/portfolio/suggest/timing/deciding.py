@@ -73,8 +73,8 @@ def _offer_perils(enquiry: Enquiry, shapes: ClaimShapes) -> None:
     if others and schema.counts and not schema.claims_file and {*schema.counts} < {peril.count for peril in perils}:
         written = shlex.quote(",".join(peril.written for peril in perils))
         enquiry.notes.append(
-            f"Other claims are in {listed(others, 8)}. To model them too, give --perils {written} in place of --claims "
-            "and --amount."
+            f"Other claims are in {listed(others, 8)}. To model them too, name each as a peril, in place of the one "
+            f"column of claims (--perils {written}, with no --claims or --amount)."
         )
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ctcore.analysis.rivals import RIVALS
+from ctcore.errors import without_options
 from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import money_heading, symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
@@ -51,7 +52,7 @@ def reconciliation(summary: Summary) -> Section:
         *_perils_table(summary),
         f"Factors: {listed(summary.schema.factors or ['none'], MOST_FACTORS)}.",
         *mostly_missing(summary),
-        *summary.notes,
+        *map(without_options, summary.notes),
         Table(
             "Columns",
             profile,
