@@ -21,8 +21,8 @@ with session.open_tab("audit", {"log": "Audit log", "people": "People"}) as tab:
         if st.button("Verify", type="primary"):
             with session.attempt(), st.spinner("Checking every hash"):
                 confirmed, faults = verifying.audit(workspace, head or None, pack.getvalue() if pack else None)
-                found = [Verdict("altered", "Altered", "red", fault) for fault in faults]
-                show.verdicts(found or [Verdict("intact", "Intact", "green", words) for words in confirmed])
+                altered = [Verdict("altered", "Altered", "red", fault) for fault in faults]
+                show.verdicts(altered or [Verdict("intact", "Intact", "green", words) for words in confirmed])
         if entries := workspace.entries():
             st.text(f"The log's head is now {workspace.head()}")
             st.dataframe([log.as_row(entry) for entry in reversed(entries)], hide_index=True)

@@ -45,21 +45,15 @@ else:
             st.text(f"{letter}: {row.name} ({row.status})")
             session.link("rates", f"Change {letter}'s rates", review=row.id[:12])
             session.link("sign_off", f"Take {letter} to sign-off", review=row.id[:12])
-    factors, lifts, checks = session.tabs(
-        "compare", {"factors": "Relativities and prices", "lift": "Double lift", "checks": "Scorecards"}
-    )
-    if factors.open and (columns := findings.results.layout.in_role("factor")):
-        with factors:
-            show.blocks(
-                comparison.by_factor(compared, st.selectbox("Factor", columns, format_func=findings.results.name)),
-                "factor",
-            )
-    if lifts.open:
-        with lifts:
+    titles = {"factors": "Relativities and prices", "lift": "Double lift", "checks": "Scorecards"}
+    with session.open_tab("compare", titles) as tab:
+        if tab == "lift":
             show.blocks(comparison.double_lifts(compared), "lift")
-    if checks.open:
-        with checks:
+        elif tab == "checks":
             show.table(comparison.scorecards(compared))
+        elif columns := findings.results.layout.in_role("factor"):
+            column = session.choose_column(findings.results, "Factor", columns)
+            show.blocks(comparison.by_factor(compared, column), "factor")
 
 offers = {}
 if approved and not approved.here:

@@ -26,10 +26,8 @@ with session.open_tab("credibility", titles) as tab:
         pairing.two_segments(findings)
     else:
         show.section(findings.section(tab), heading=False)
-    if (
-        tab == "history"
-        and (risks := policies.unprinted_risks(findings.workspace, findings.review, results)) is not None
-    ):
+    risks = policies.unprinted_risks(findings.workspace, findings.review, results) if tab == "history" else None
+    if risks is not None:
         st.subheader("Risks that no document lists", anchor=False)
         show.blocks(each_risk(results, risks), "each risk")
     if tab in ("weights", "estimates"):

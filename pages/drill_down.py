@@ -13,7 +13,7 @@ from ctcore.workspace.log import digest
 
 findings = session.open_review("Drill-down")
 workspace, review, results = findings.workspace, findings.review, findings.results
-view = views.from_address(results.layout)
+view = views.from_address(results)
 controls = Controls(results, view, digest(f"{review.id} {view}")[:16])
 scored = findings.scored.within(view.sample, dict(view.filters))
 
@@ -36,7 +36,7 @@ with (listing := st.expander("The policies", key="policies", on_change="rerun"))
         rows = policies.listing(workspace, review, scored, 200)
         picked = st.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="single-row", key=controls.key)
         has_prices = results.response.sets_prices
-        st.caption("Up to 200 rows are shown." + " Tick one to have its price explained." * has_prices)
+        st.caption(f"Up to 200 rows are shown.{' Tick one to have its price explained.' if has_prices else ''}")
         for row in rows["Row of the file"].iloc[picked.selection.rows] if has_prices else ():
             session.link("price_a_risk", f"Explain the price of row {row:,}", row=row)
         show.download(
@@ -45,9 +45,9 @@ with (listing := st.expander("The policies", key="policies", on_change="rerun"))
             f"policies-{controls.key}.csv",
         )
 if results.portfolio.money.perils:
-    with (claims := st.expander("Their claims", key="claims", on_change="rerun")):
-        if claims.open:
-            found = policies.claims_on(workspace, review, scored.rows(["row"])["row"], findings.part)
-            st.dataframe(found.head(200), hide_index=True)
-            st.caption(f"The largest {min(len(found), 200):,} of {len(found):,}, as reported.")
-            show.download("Download every claim", lambda: portfolios.as_csv(found), f"claims-{controls.key}.csv")
+    with (of_claims := st.expander("Their claims", key="claims", on_change="rerun")):
+        if of_claims.open:
+            claims = policies.claims_on(workspace, review, scored.rows(["row"])["row"], findings.part)
+            st.dataframe(claims.head(200), hide_index=True)
+            st.caption(f"The largest {min(len(claims), 200):,} of {len(claims):,}, as reported.")
+            show.download("Download every claim", lambda: portfolios.as_csv(claims), f"claims-{controls.key}.csv")

@@ -51,8 +51,7 @@ if not may_act:
     st.stop()
 upload = st.file_uploader(
     f"Quotes that the engine has priced: the model's factors, the price ({model.modelled.words.each}) and, for "
-    "renewals, "
-    "current_price",
+    "renewals, current_price",
     uploads.KINDS,
 )
 if upload:

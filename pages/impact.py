@@ -22,8 +22,9 @@ with session.open_tab("impact", tabs) as tab:
     elif tab == "offers":
         renewal_offers.offers_tab(findings)
     elif tab == "groups":
-        show.section(found := findings.section("groups"), heading=False)
-        if not found.blocks:
+        section = findings.section("groups")
+        show.section(section, heading=False)
+        if not section.blocks:
             st.info("To test outcomes by group, import the portfolio again, and name its Audit-only columns.")
             session.link("portfolios", "Go to Portfolios")
     elif titles := impact.comparisons(findings):

@@ -17,22 +17,19 @@ titles = {"change": "The indicated change", "segments": "By segment"}
 if not findings.part:
     titles |= {"large-losses": "Large losses", "judgements": "Development and trend"}
     titles |= {"cross-checks": "Cross-checks"} if results.has(PeriodTables) else {}
-change, segments, *others = session.tabs("adequacy", titles)
-if change.open:
-    with change:
+with session.open_tab("adequacy", titles) as tab:
+    if tab == "change":
         if results.portfolio.money.has_premium and not findings.part:
             with st.expander("The target", expanded=not results.paper.target):
                 judgement_forms.target(findings)
         show.section(findings.section("adequacy"), heading=False)
         session.link("rates", "Go to Rates")
-if segments.open and (factors := results.layout.in_role("factor")):
-    with segments:
-        j = st.selectbox("Factor", factors, format_func=results.name)
-        show.blocks(adequacy.by_segment(results, j), "by segment")
-        session.link("drill_down", "Look into a segment", by=j, rows="all")
-for tab, topic in zip(others, ("large_losses", "judgements", "cross_checks"), strict=False):
-    if tab.open:
-        with tab:
-            show.section(findings.section(topic), heading=False)
-            if topic != "cross_checks":
-                judgement_forms.judgements(findings)
+    elif tab == "cross-checks":
+        show.section(findings.section("cross_checks"), heading=False)
+    elif tab != "segments":
+        show.section(findings.section(tab.replace("-", "_")), heading=False)
+        judgement_forms.judgements(findings)
+    elif factors := results.layout.in_role("factor"):
+        column = session.choose_column(results, "Factor", factors)
+        show.blocks(adequacy.by_segment(results, column), "by segment")
+        session.link("drill_down", "Look into a segment", by=column, rows="all")

@@ -11,14 +11,14 @@ from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.ui import session, show
 from ctcore.ui.pricing import drafts, lapse_forms, renewal_rule
+from ctcore.ui.pricing.level_form import level_form
 from ctcore.ui.pricing.rate_forms import Editor
 from ctcore.workflows.pricing import proposing
 
 findings = session.open_review("Rates", Quoting, measures=(), on_prices=True)
 workspace, review, results, model = findings.workspace, findings.review, findings.results, findings.model
 figures, summary = st.container(key="in-view"), st.container()
-names = {f"{place:03}": name for place, name in enumerate(model.training.factors)}
-name = names[session.kept_choice("Factor", names)]
+name = session.choose_factor(findings)
 
 draft, editor = proposing.draft(workspace, review.id), None
 if model.is_proposal:
@@ -53,15 +53,14 @@ for finding in rate_tables.against_the_evidence(table):
     show.flagged(proposal.AGAINST, finding, "orange")
 show.caption(" ".join(rate_tables.how_current_is_known(tables)))
 if editor:
-    factor = next(factor for factor in (t.factor for t in book.start[0]) if factor.name == name)
+    factor = next(each.factor for each in book.start[0] if each.factor.name == name)
     titles = {"factor": "This factor", "table": "Its table", "upload": "Upload", "all": "All factors"}
     titles["tables"] = "Tables only"
     titles |= {"peril": "One peril"} if book.perils else {}
     titles |= {"build-up": "Build-up"} if book.is_premium else {}
     titles["level"] = "Target and limits"
     titles |= {"lapses": "Lapses"} if book.is_premium else {}
-    opened, tab = next(pair for pair in zip(titles, session.tabs("rates", titles), strict=True) if pair[1].open)
-    with tab:
+    with session.open_tab("rates", titles) as opened:
         if opened == "factor":
             editor.of_factor(factor)
         elif opened == "table":
@@ -79,7 +78,7 @@ if editor:
         elif opened == "lapses":
             lapse_forms.of_lapses(editor, draft.changes)
         else:
-            editor.of_level(draft.changes)
+            level_form(editor, draft.changes)
 else:
     show.table(Table.of("", table, rate_tables.columns(results, name, table), detail=True))
 

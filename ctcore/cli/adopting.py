@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from ctcore.cli.commands import FILE, Command, command, names_in, tell
-from ctcore.cli.importing import option_for
+from ctcore.cli.commands import FILE, JSON, command, given_for, options_for, tell
 from ctcore.review.sections import Verdict
 from ctcore.review.topics.data import live_tariff
 from ctcore.workflows.modelling import adopting
@@ -16,25 +15,18 @@ from ctcore.workspace.records import Portfolio
 from ctcore.workspace.store import Workspace
 
 
-def _adoption_options(function: Command) -> Command:
-    for name, field in reversed(AdoptionOptions.model_fields.items()):
-        function = option_for(name, field)(function)
-    return function
-
-
 @command("adopt", "write")
 @click.argument("file", type=FILE)
 @click.option("--portfolio", required=True, help="An imported portfolio, whose columns it prices from.")
 @click.option("--name", help="What to call it. By default, the file's name.")
-@_adoption_options
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@options_for(AdoptionOptions.model_fields)
+@JSON
 def adopt(workspace: Workspace, file: Path, portfolio: str, name: str | None, as_json: bool, **options: Any) -> None:
     """Take in a tariff (a workbook, a table or ctcore's export) or a model (LightGBM, XGBoost or ONNX).
 
     Then name it to `ctcore review`, as --in-force, --rival or --adopted.
     """
-    fields = AdoptionOptions.model_fields
-    given = {key: names_in(value) if fields[key].default == [] else value for key, value in options.items() if value}
+    given = given_for(AdoptionOptions.model_fields, options)
     on = workspace.get(Portfolio, portfolio)
     examined = adopting.examine(workspace, file, on, AdoptionOptions(**given))
     record = adopting.store(workspace, examined, name)

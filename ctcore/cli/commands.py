@@ -1,22 +1,23 @@
-"""What every command shares: its workspace, its files, and how a mistake is told."""
+"""What every command shares: its workspace, its files, its options, and how a mistake is told."""
 
 import getpass
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import click
+from pydantic.fields import FieldInfo
 from tqdm import tqdm
 
 from ctcore.cli import main
 from ctcore.cli.questions import RepeatableCommand, questions_and_command
-from ctcore.errors import AmbiguityError, InputError
+from ctcore.errors import AmbiguityError, InputError, option_name
 from ctcore.recipes import Stage
-from ctcore.review.sections import STATUS_WORDS, Verdict
+from ctcore.review.sections import STATUS_WORDS, Table, Verdict
 from ctcore.workflows.failures import explain
 from ctcore.workflows.opening import open_workspace
 from ctcore.workspace.backups import BUNDLE_INDEX
@@ -27,6 +28,8 @@ ALTERED, MISTAKE = 1, 2
 Command = Callable[..., Any]
 _KEPT = {"backup": DATABASE, "bundle": BUNDLE_INDEX}  # zips that only their own kind may replace, and what marks them
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
 class Output(click.Path):
@@ -104,16 +107,59 @@ def _refuse_to_overwrite_inputs(options: dict[str, Any]) -> None:
 
 
 def names_in(text: str) -> list[str]:
+    """Split an option's value at its commas."""
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Return a decorator that gives a command several options, which its help lists in this order."""
+    return lambda function: reduce(lambda decorated, option: option(decorated), reversed(options), function)
+
+
+def option_for(name: str, field: FieldInfo, metavar: str | None = None) -> Callable[[Command], Command]:
+    """Return the option that sets one field of some settings. With a `metavar`, it takes any text."""
+    if bool in get_args(field.annotation):
+        return click.option(option_name(name), is_flag=True, default=None, help=field.description)
+    kinds = [field.annotation, *get_args(field.annotation)]
+    choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
+    if choices and not metavar:
+        return click.option(option_name(name), type=click.Choice(choices), help=field.description)
+    metavar = metavar or ("A,B" if is_list(field) else "VALUE")
+    return click.option(option_name(name), metavar=metavar, help=field.description)
+
+
+def options_for(fields: dict[str, FieldInfo], **metavars: str) -> Callable[[Command], Command]:
+    """Return a decorator that gives a command an option for each field of some settings."""
+    return with_options(*(option_for(name, field, metavars.get(name)) for name, field in fields.items()))
+
+
+def given_for(fields: dict[str, FieldInfo], options: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields that were given as options, with any list split at its commas."""
+    given = {name: options[name] for name in fields if options[name]}
+    return {name: names_in(value) if is_list(fields[name]) else value for name, value in given.items()}
+
+
+def is_list(field: FieldInfo) -> bool:
+    return list in map(get_origin, [field.annotation, *get_args(field.annotation)])
+
+
+def in_columns(table: Table) -> list[str]:
+    """Lay a table out as lines of text, with its figures to the right."""
+    lines = [[heading for heading, _ in table.columns], *table.cells()]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = ["<" if style == "text" else ">" for _, style in table.columns]
+    return ["    ".join(map("{:{}{}}".format, line, sides, widths)) for line in lines]
+
+
 def tell(verdicts: list[Verdict]) -> None:
+    """Print each verdict on a line."""
     for verdict in verdicts:
         click.echo(f"{STATUS_WORDS[verdict.status]:<11}{verdict.title}: {verdict.finding}")
 
 
 @contextmanager
 def stages() -> Iterator[Stage]:
+    """Show a task's stages on a progress bar, if there is a terminal."""
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
     with tqdm(total=100, delay=2, leave=False, disable=None, bar_format=layout) as bar:
 
@@ -122,3 +168,10 @@ def stages() -> Iterator[Stage]:
             bar.update(int(100 * share) - bar.n)
 
         yield stage
+
+
+READING = with_options(
+    click.option("--sheet", help="The workbook sheet to read."),
+    click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where the file leaves it in doubt."),
+)

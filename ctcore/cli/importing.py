@@ -2,31 +2,41 @@
 
 import json
 import re
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import click
-from pydantic.fields import FieldInfo
 
 from ctcore import outputs
-from ctcore.cli.commands import Command, FileOrName, Output, command, names_in, tell
-from ctcore.errors import InputError, option_name
+from ctcore.cli.commands import (
+    JSON,
+    FileOrName,
+    Output,
+    command,
+    in_columns,
+    is_list,
+    names_in,
+    options_for,
+    tell,
+    with_options,
+)
+from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping, Remembered
 from ctcore.portfolio.profiling import role_in_words
 from ctcore.portfolio.sources.formats.databases import Database, is_url
 from ctcore.portfolio.summary import Summary
+from ctcore.review.sections import Table
 from ctcore.review.topics.data.judging import on_import
 from ctcore.review.topics.data.presenting import (
     in_money,
-    money_headings,
     mostly_missing,
     other_columns,
     sources,
+    steps_table,
     what_was_counted,
 )
-from ctcore.wording import capitalised
+from ctcore.wording import Style, capitalised
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.modelling import cluster
 from ctcore.workspace.records import Portfolio
@@ -54,40 +64,24 @@ class BookSource(click.Path):
             self.fail(str(error), param, ctx)
 
 
-def _is_list(field: FieldInfo) -> bool:
-    return list in map(get_origin, [field.annotation, *get_args(field.annotation)])
-
-
-def option_for(name: str, field: FieldInfo) -> Callable[[Command], Command]:
-    """Return the option that sets one field of some settings."""
-    if bool in get_args(field.annotation):
-        return click.option(option_name(name), is_flag=True, default=None, help=field.description)
-    kinds = [field.annotation, *get_args(field.annotation)]
-    choices = [value for kind in kinds for value in get_args(kind) if isinstance(value, str)]
-    shown = _BY_PERIL.get(name, "A,B") if _is_list(field) else None if choices else "VALUE"
-    kind = click.Choice(choices) if choices else str
-    return click.option(option_name(name), type=kind, metavar=shown, help=field.description)
-
-
-def import_options(function: Command) -> Command:
-    """Give a command an option for each field of a mapping that a user may set."""
-    for name, field in reversed(Mapping.model_fields.items()):
-        if name not in (*Remembered.model_fields, "derived"):
-            function = option_for(name, field)(function)
-    saved = "A saved mapping: a JSON file, or the name of an imported portfolio."
-    function = click.option("--mapping", type=FileOrName(), help=saved)(function)
-    function = click.option("--scheduler", help="Address of a Dask scheduler, whose workers share this storage.")(
-        function
-    )
-    function = click.option("--claims-query", metavar="SQL", help="A second query, with a row for each claim.")(
-        function
-    )
-    function = click.option("--query", metavar="SQL", help="If FILE is a database's URL: the policies' query.")(
-        function
-    )
-    claims = "A second file, or folder of Parquet files, with a row for each claim."
-    function = click.option("--claims-file", type=click.Path(exists=True, path_type=Path), help=claims)(function)
-    return click.option("--name", help="The portfolio's name.")(function)
+_SETTINGS = {
+    name: field for name, field in Mapping.model_fields.items() if name not in (*Remembered.model_fields, "derived")
+}
+import_options = with_options(
+    click.option("--name", help="The portfolio's name."),
+    click.option(
+        "--claims-file",
+        type=click.Path(exists=True, path_type=Path),
+        help="A second file, or folder of Parquet files, with a row for each claim.",
+    ),
+    click.option("--query", metavar="SQL", help="If FILE is a database's URL: the policies' query."),
+    click.option("--claims-query", metavar="SQL", help="A second query, with a row for each claim."),
+    click.option("--scheduler", help="Address of a Dask scheduler, whose workers share this storage."),
+    click.option(
+        "--mapping", type=FileOrName(), help="A saved mapping: a JSON file, or the name of an imported portfolio."
+    ),
+    options_for(_SETTINGS, **_BY_PERIL),
+)
 
 
 def imported(
@@ -104,9 +98,24 @@ def imported(
     else:
         like = workspace.get(Portfolio, saved) if saved else like
         mapping = like.summary.mapping.for_next_file() if like else Mapping()
+    mapping = mapping.with_(**_laid_over(mapping, options), holds_offers=holds_offers or mapping.holds_offers)
+    query, claims_query, claims_file = options["query"], options["claims_query"], options["claims_file"]
+    if isinstance(file, Database) != bool(query) or (claims_query and not query):
+        raise InputError("To read a database, give its URL in place of the file, and the policies' query (--query).")
+    if claims_query and claims_file:
+        raise InputError("Give the claims once: as --claims-query, or as --claims-file.")
+    with cluster.connected(options["scheduler"]) as executor:
+        if isinstance(file, Database):
+            claims = claims_query or claims_file
+            return portfolios.import_query(workspace, file, query, claims, mapping, options["name"], executor)
+        return portfolios.import_files(workspace, file, claims_file, mapping, options["name"], executor)
+
+
+def _laid_over(mapping: Mapping, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields that the options change in a saved mapping, with those that they make out of date."""
     given = {name: options[name] for name in Mapping.model_fields if options.get(name) is not None}
     for name in given.keys() - _BY_PERIL.keys():
-        if _is_list(Mapping.model_fields[name]):
+        if is_list(Mapping.model_fields[name]):
             given[name] = names_in(given[name])
     for name in given.keys() & _BY_PERIL.keys():
         # A level may hold a comma, so only one before the next PERIL= parts two entries.
@@ -122,23 +131,13 @@ def imported(
         given.setdefault("extract_unit", given["exposure_unit"])
     if given.keys() & {"renewed", "lapsed"}:  # either replaces a saved mapping's outcome
         given = {"renewed": None, "lapsed": None, "renewed_value": None} | given
-    mapping = mapping.with_(**given, holds_offers=holds_offers or mapping.holds_offers)
-    query, claims_query, claims_file = options["query"], options["claims_query"], options["claims_file"]
-    if isinstance(file, Database) != bool(query) or (claims_query and not query):
-        raise InputError("To read a database, give its URL in place of the file, and the policies' query (--query).")
-    if claims_query and claims_file:
-        raise InputError("Give the claims once: as --claims-query, or as --claims-file.")
-    with cluster.connected(options["scheduler"]) as executor:
-        if isinstance(file, Database):
-            claims = claims_query or claims_file
-            return portfolios.import_query(workspace, file, query, claims, mapping, options["name"], executor)
-        return portfolios.import_files(workspace, file, claims_file, mapping, options["name"], executor)
+    return given
 
 
 @command("import", "create")
 @click.argument("file", type=BookSource())
 @import_options
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@JSON
 @click.option("--save-mapping", type=Output("json"), help="Write the mapping to a file.")
 @click.option("--excluded", type=Output("csv"), help="Write the excluded rows to a file.")
 def import_(
@@ -198,24 +197,15 @@ def _blank_counts(result: dict[str, Any]) -> None:
         line["claims"] = None
 
 
-def _reconciliation_lines(summary: Summary) -> list[str]:
-    """Return the reconciliation as a table of text, with exposure in the file's own units."""
-    steps, money = summary.reconciliation.with_exposure_times(summary.unit.size), money_headings(summary)
-    exposure = "Sum insured x years" if summary.unit.measure == "sum-insured" else capitalised(summary.unit.noun)
-    table = [["", "Rows", exposure, f"{summary.counts.capitalize()}s", *money.values()]]
-    for step in (steps.raw, *steps.excluded, steps.used):
-        reason = f"Less: {step.reason}" if step in steps.excluded else step.reason
-        sums = [f"{getattr(step, measure):z,.2f}" for measure in money]
-        table.append([reason, f"{step.rows:,}", f"{step.exposure:,.2f}", f"{step.claims:,.0f}", *sums])
-    if not summary.money.has_counts:
-        table = [[*row[:3], *row[4:]] for row in table]
-    if summary.unit.is_offer:  # each of which is a row
-        table = [[*row[:2], *row[3:]] for row in table]
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return [
-        "    ".join([reason.ljust(first), *(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))])
-        for reason, *cells in table
-    ]
+def _reconciliation(summary: Summary) -> Table:
+    """Tabulate the reconciliation, with exposure in the file's own units."""
+    in_file_units = summary.reconciliation.with_exposure_times(summary.unit.size)
+    table = steps_table(summary.model_copy(update={"reconciliation": in_file_units}), "")
+    columns: list[tuple[str, Style]] = [("", "text"), *table.columns[1:]]
+    if not summary.unit.is_offer:  # each of which is a row
+        is_sum_insured = summary.unit.measure == "sum-insured"
+        columns[2] = "Sum insured x years" if is_sum_insured else capitalised(summary.unit.noun), "2"
+    return Table("", columns, table.rows)
 
 
 def describe(portfolio: Portfolio) -> None:
@@ -223,7 +213,7 @@ def describe(portfolio: Portfolio) -> None:
     summary = portfolio.summary
     schema = summary.schema
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
-    click.echo("\n".join(_reconciliation_lines(summary)))
+    click.echo("\n".join(in_columns(_reconciliation(summary))))
     click.echo("\n".join([sources(summary), *in_money(summary), *what_was_counted(summary)]))
     for role, names in {"Categorical factors": schema.categorical, "Continuous factors": schema.continuous}.items():
         if names:

@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from ctcore import outputs
-from ctcore.cli.commands import Command, Output, command, names_in, tell
-from ctcore.cli.importing import option_for
+from ctcore.cli.commands import JSON, Output, command, given_for, in_columns, options_for, tell
 from ctcore.errors import InputError
 from ctcore.review.sections import Table, Verdict
 from ctcore.review.topics.renewal_offers import judging, presenting
@@ -24,35 +23,24 @@ from ctcore.workspace.store import Workspace
 BREACHED, NOT_ALL_TESTED = 3, 4
 
 
-def _test_options(function: Command) -> Command:
-    for name, field in reversed(OfferTestOptions.model_fields.items()):
-        option = option_for(name, field)
-        if name == "in_force_from":  # which takes a date too
-            option = click.option("--in-force-from", metavar="DATE|start|later|unknown", help=field.description)
-        function = option(function)
-    return function
-
-
 @command("check-offers", "write")
 @click.argument("offers")
 @click.option("--tariff", required=True, help="The adopted tariff that new customers paid.")
 @click.option("--cost-model", help="A model of cost, trained or adopted, for the expected claims ratio.")
-@_test_options
+@options_for(OfferTestOptions.model_fields, in_force_from="DATE|start|later|unknown")
 @click.option(
     "--review", help="Put the result into this review: of the offers, or of a book with that tariff in force."
 )
 @click.option("--out", type=Output("csv"), help="The list of offers that are above new business, or were not tested.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@JSON
 def check_offers(
     workspace: Workspace, offers: str, tariff: str, out: Path | None, as_json: bool, **options: Any
 ) -> None:
-    """Re-rate imported renewal offers as new business. Exits 3 if any is above that price, or else 4 if any is
-    untested.
+    """Re-rate imported renewal offers as new business.
+
+    Exits 3 if any is above that price, or else 4 if any is untested.
     """
-    fields = OfferTestOptions.model_fields
-    given = {
-        key: names_in(options[key]) if fields[key].default == [] else options[key] for key in fields if options[key]
-    }
+    given = given_for(OfferTestOptions.model_fields, options)
     portfolio, adopted = workspace.get(Portfolio, offers), workspace.get(Adopted, tariff)
     review = reviews.load(workspace, options["review"]) if options["review"] else None
     if review:
@@ -82,10 +70,11 @@ def check_offers(
         tell([verdict])
         notes, table, *_ = presenting.by_tenure_and_channel(tables)
         assert isinstance(table, Table)
-        wrote = [f"Wrote the list to {out}."] * bool(out) + [f"It is in the paper of {options['review']}."] * bool(
-            review
-        )
-        click.echo("\n".join(["", *_in_columns(table), "", str(notes), *test.terms, presenting.EVIDENCE_ONLY, *wrote]))
+        click.echo("\n".join(["", *in_columns(table), "", str(notes), *test.terms, presenting.EVIDENCE_ONLY]))
+        if out:
+            click.echo(f"Wrote the list to {out}.")
+        if review:
+            click.echo(f"It is in the paper of {options['review']}.")
     if tables.summary["breaches"]:
         sys.exit(BREACHED)
     if tables.summary["tested"] < tables.summary["offers"]:
@@ -97,10 +86,3 @@ def _cost_source(workspace: Workspace, reference: str) -> Adopted | Model:
         record for record in workspace.records(Adopted) if reference in (record.name, record.id[: len(reference)])
     ]
     return workspace.get(Adopted, reference) if adopted else amending.finished_model(workspace, reference)
-
-
-def _in_columns(table: Table) -> list[str]:
-    lines = [[heading for heading, _ in table.columns], *table.cells()]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = ["<" if style == "text" else ">" for _, style in table.columns]
-    return ["  ".join(map("{:{}{}}".format, line, sides, widths)) for line in lines]

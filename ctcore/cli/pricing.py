@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ctcore.cli.commands import FILE, Output, command, stages, tell
+from ctcore.cli.commands import FILE, JSON, READING, Output, command, stages, tell
 from ctcore.cli.reviewing import as_data
 from ctcore.errors import InputError, option_name
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PRICE_PAID
@@ -30,11 +30,6 @@ from ctcore.workspace import reviews
 from ctcore.workspace.records import Model, Portfolio
 from ctcore.workspace.store import Workspace
 
-_READING = [
-    click.option("--sheet", help="The workbook sheet to read."),
-    click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), help="Where the file leaves it in doubt."),
-]
 _SHARES: dict[str, tuple[Callable[[float], bool], str]] = {
     "target_ratio": (lambda share: 0.05 <= share <= 1.5, "from 0.05 to 1.5, such as 0.7 for 70%"),
     "target_change": (lambda share: -0.9 <= share <= 3, "from -0.9 to 3, such as 0.05 for a rise of 5%"),
@@ -45,12 +40,6 @@ _SHARES: dict[str, tuple[Callable[[float], bool], str]] = {
 }
 _SHARES |= {"table_floor": _SHARES["floor"], "target_loss_ratio": _SHARES["target_ratio"]}
 _AFTER_LAPSES = {"target_profit": "profit", "target_loss_ratio": "loss ratio", "target_retention": "retention"}
-
-
-def _reading_options(function: Any) -> Any:
-    for option in _READING:
-        function = option(function)
-    return function
 
 
 @command("propose", "write")
@@ -81,8 +70,8 @@ def _reading_options(function: Any) -> Any:
 @click.option("--outside-renewal-rule", metavar="REASON", help="Record why the book is outside FCA ICOBS 6B.")
 @click.option("--minimum", type=float, default=0.0, help="The minimum premium.")
 @click.option("--reason", default="", help="For those options, and for rows that give none.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-@_reading_options
+@JSON
+@READING
 def propose(workspace: Workspace, review: str, file: Path | None, name: str, as_json: bool, **options: Any) -> None:
     """Make a model of a review's model with changes, and open a review of it. It rebases only when asked."""
     reviewed = reviews.load(workspace, review)
@@ -134,8 +123,10 @@ def _from_options(options: dict[str, Any], model: Model) -> list[kinds.AnyChange
     if any(value is not None for value in given.values()):
         # A limit that is not named stays as the proposal has it, but either kind of floor replaces the other.
         kept = set(given) if given["floor"] is None and given["table_floor"] is None else {"cap", "minimum"}
-        held = limits.model_dump(include=kept) if (limits := kinds.standing(model.changes)[1]) else {}
-        changes.append({"kind": "limits"} | held | {name: value for name, value in given.items() if value is not None})
+        limits = kinds.standing(model.changes)[1]
+        earlier = limits.model_dump(include=kept) if limits else {}
+        named = {name: value for name, value in given.items() if value is not None}
+        changes.append({"kind": "limits"} | earlier | named)
     reason = options["reason"].strip() or "Asked for on the command line; no reason was given."
     return list(kinds.validated([fields | {"reason": reason} for fields in changes]))
 
@@ -188,7 +179,7 @@ def _rows(given: str | None) -> str | int:
 @click.argument("quotes", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=Output("csv"), help="Your columns, then the price and its interval.")
 @click.option("--history-from", metavar="PORTFOLIO", help="A later portfolio, whose claims add to each risk's history.")
-@_reading_options
+@READING
 def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_from: str | None, **answers: Any) -> None:
     """Price a file of quotes. A price is for one unit of the model's exposure, such as a policy-year."""
     stored = amending.finished_model(workspace, model)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from ctcore.cli.commands import FILE, Command, Output, command, names_in, stages, tell
+from ctcore.cli.commands import FILE, JSON, Output, command, names_in, stages, tell, with_options
 from ctcore.cli.importing import BookSource, describe, described, import_options, imported
 from ctcore.errors import option_name
 from ctcore.indication.judgements import Judgements
@@ -33,25 +33,24 @@ from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, training
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Adopted, Model
+from ctcore.workspace.records import Adopted, Model, Portfolio
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
 MONITORING_EXITS = {"keep": 0, "rebase": 3, "refit": 4, "breached": 5}
-
-
-def _judgement_options(function: Command) -> Command:
-    for name, field in reversed(Judgements.model_fields.items()):
-        option = click.option(option_name(name), metavar="VALUE", help=f"For cost. {field.description}")
-        function = option(function)
-    return function
+_JUDGEMENTS = with_options(
+    *(
+        click.option(option_name(name), metavar="VALUE", help=f"For cost. {field.description}")
+        for name, field in Judgements.model_fields.items()
+    )
+)
 
 
 @command("review", "create")
 @click.argument("file", type=BookSource())
 @import_options
 @click.option("--out", required=True, type=Output(*FORMAT_NAMES), help="The pack: .pdf, .html, .docx or .xlsx.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@JSON
 @click.option(
     "--response",
     type=click.Choice(list(RESPONSES)),
@@ -84,7 +83,7 @@ def _judgement_options(function: Command) -> Command:
     default=Recipe().learned_from,
     help="For 'column': which rows the predictions were fitted to.",
 )
-@_judgement_options
+@_JUDGEMENTS
 @click.option("--target-ratio", type=float, help="For cost: claims and fixed expenses over premium, such as 0.7.")
 @click.option(
     "--fixed-expense", type=float, default=0.0, help="With --target-ratio: expense for each unit of exposure."
@@ -136,47 +135,43 @@ def review(workspace: Workspace, file: Path, out: Path, as_json: bool, threshold
         describe(portfolio)
     if not portfolio.summary.schema.factors and not Column.refusal(portfolio.summary, RESPONSES[recipe.response]):
         recipe = recipe.model_copy(update={"architecture": Column.id})
-    applied = workspace.get(Model, options["model"]).recipe if options["model"] else as_applied(recipe)
-    if ignored := [
-        option_name(name) for name, value in recipe if value not in (getattr(applied, name), getattr(Recipe(), name))
-    ]:
-        click.echo(f"Not applied, since this model has no use for it: {', '.join(ignored)}.", err=True)
-    if (
-        not options["model"]
-        and chosen_in(recipe).is_slow
-        and (seconds := training.estimate_seconds(workspace, portfolio, recipe))
-    ):
-        click.echo(f"Training should take about {seconds / 60:.1f} minutes.", err=True)
+    _say_what_to_expect(workspace, portfolio, recipe, options["model"])
     chosen = {name: options[name] for name in ("model", "book", "scheduler", "in_force", "rival")}
     task = tasks.ReviewTask(portfolio=portfolio.id, recipe=recipe, thresholds=limits, target=target, **chosen)
     with stages() as stage:
         findings = Findings(workspace, reviews.load(workspace, task.run(workspace, stage)))
     if not as_json:
         tell(findings.verdicts)
-        for sentence in (
-            *adequacy.headline(findings.results),
-            *adequacy.provisos(findings.results),
-            *retention.headline(findings.results),
-        ):
-            click.echo(sentence)
-        if sentence := history.finding(findings.results):
+        results = findings.results
+        sentences = [*adequacy.headline(results), *adequacy.provisos(results), *retention.headline(results)]
+        for sentence in filter(None, [*sentences, history.finding(results)]):
             click.echo(sentence)
     _write_report(workspace, findings.review, "pack", out, quietly=as_json)
     if as_json:
         click.echo(json.dumps(as_data(findings) | {"portfolio": described(portfolio)}, indent=2))
 
 
+def _say_what_to_expect(workspace: Workspace, portfolio: Portfolio, recipe: Recipe, model: str | None) -> None:
+    """Name the options that the model has no use for and, if it is slow to train, say how long that should take."""
+    applied = workspace.get(Model, model).recipe if model else as_applied(recipe)
+    ignored = [name for name, value in recipe if value not in (getattr(applied, name), getattr(Recipe(), name))]
+    if ignored:
+        click.echo(
+            f"Not applied, since this model has no use for it: {', '.join(map(option_name, ignored))}.", err=True
+        )
+    if not model and chosen_in(recipe).is_slow and (seconds := training.estimate_seconds(workspace, portfolio, recipe)):
+        click.echo(f"Training should take about {seconds / 60:.1f} minutes.", err=True)
+
+
 def as_data(findings: Findings) -> dict[str, object]:
-    return (
-        {
-            "review": findings.review.id,
-            "model": findings.model.id,
-            "factors": findings.model.training.factors,
-            "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
-        }
-        | adequacy.figures(findings.results)
-        | retention.figures(findings.results)
-    )
+    """Return what `--json` prints of any review."""
+    review: dict[str, object] = {
+        "review": findings.review.id,
+        "model": findings.model.id,
+        "factors": findings.model.training.factors,
+        "verdicts": [{"id": v.id, "colour": v.status, "finding": v.finding} for v in findings.verdicts],
+    }
+    return review | adequacy.figures(findings.results) | retention.figures(findings.results)
 
 
 def _write_report(workspace: Workspace, review: Review, kind: Any, out: Path, *, quietly: bool = False) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ctcore.cli.commands import FILE, Output, command
+from ctcore.cli.commands import FILE, JSON, READING, Output, command
 from ctcore.wording import counted
 from ctcore.workflows.governance import amending, standing
 from ctcore.workflows.pricing import go_live, tariffs
@@ -30,10 +30,8 @@ def export(workspace: Workspace, model: str, out: Path) -> None:
 @click.argument("model")
 @click.argument("file", type=FILE)
 @click.option("--price", metavar="COL", help="The column of the engine's prices, if it is not named price.")
-@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if the file leaves a doubt.")
-@click.option("--sheet", help="The workbook's sheet.")
-@click.option("--encoding", help="Of a text file that is not UTF-8, such as cp1252.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@READING
+@JSON
 def check_prices(workspace: Workspace, model: str, file: Path, as_json: bool, **answers: Any) -> None:
     """Check a rating engine's prices against a model's, and explain any that differ. Exits 3 if any do."""
     stored = amending.finished_model(workspace, model)

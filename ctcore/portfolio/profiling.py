@@ -127,8 +127,8 @@ def values_in_words(column: "pd.Series", policy: "pd.Series | None") -> str:
     if pd.isna(ends[0]):
         return ""
     if column.dtype.kind == "M":
-        return " to ".join(map(day, ends))
-    return " to ".join(f"{end:,.0f}" if abs(end) >= 10_000 else f"{end:.4g}" for end in ends)
+        return " to ".join(map(day, dict.fromkeys(ends)))
+    return " to ".join(f"{end:,.0f}" if abs(end) >= 10_000 else f"{end:.4g}" for end in dict.fromkeys(ends))
 
 
 def _commonest(column: "pd.Series", policy: "pd.Series | None") -> str:

@@ -16,10 +16,13 @@ from ctcore.workflows.governance.versions import Concern, Seen, StaleError
 from ctcore.workspace.store import Workspace
 
 SECONDS_TO_ACT = 30  # after which a press is forgotten, should its page have stopped short of the button
+SECONDS_BETWEEN_LOOKS = 3
 
 
 @dataclass(frozen=True)
 class Refusal:
+    """A press that did nothing, the changes that its user had not seen, and what they had typed."""
+
     button: str
     changes: list[str]
     typed: dict[str, str]
@@ -70,11 +73,12 @@ class Form:
         If some are drawn, the hidden ones do not count.
         """
         state, start = st.session_state, f"{self.key} "
-        held = {str(key): value for key, value in state.items() if str(key).startswith(start)}
-        held = {key: value for key, value in held.items() if key in self._drawn or not self._drawn}
+        boxes = {str(key): value for key, value in state.items() if str(key).startswith(start)}
+        if self._drawn:
+            boxes = {key: value for key, value in boxes.items() if key in self._drawn}
         return {
             key.removeprefix(start): str(value)
-            for key, value in sorted(held.items())
+            for key, value in sorted(boxes.items())
             if isinstance(value, str | float) and str(value).strip() and value != state.get(f"shown in {key}")
         }
 
@@ -143,7 +147,25 @@ def forget_presses() -> None:
     memory().presses.clear()
 
 
+def announce_changes(workspace: Workspace, concerns: Concern) -> None:
+    """Say what others do while the page is open, and offer to show it.
+
+    The page is not drawn again unasked, since a press would then count as made on a version that nobody had read.
+    """
+    seen = Seen(workspace.opened_at, concerns)
+
+    @st.fragment(run_every=SECONDS_BETWEEN_LOOKS)
+    def watch() -> None:
+        if changes := seen.changes(workspace):
+            show.flagged("New", "\n".join(changes), "orange")
+            if st.button("Bring the page up to date"):
+                st.rerun()
+
+    watch()
+
+
 def report_refusal() -> None:
+    """If a press was refused for being out of date, say what had changed."""
     kept = memory()
     if not (refusal := kept.refusal):
         return

@@ -29,6 +29,7 @@ PAGES = {
 
 
 def dashboard() -> None:
+    """Draw the menu and the chosen page."""
     st.set_page_config(page_title="ctcore", layout="wide", initial_sidebar_state=220)
     pages = {
         group: [

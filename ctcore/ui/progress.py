@@ -1,5 +1,7 @@
 """Background jobs as they run."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from ctcore.review.documents import scorecard
@@ -17,14 +19,11 @@ _RESULTS = {
 }
 
 
-def job_list(monitoring: str | None = None, kind: str | None = None) -> None:
-    """Show every job, or those of one `kind`, or those that set later experience against the review `monitoring`."""
+def job_list(is_wanted: Callable[[jobs.Job], bool] = lambda _: True) -> None:
+    """Draw a card for each job that is wanted, and keep it up to date while any is running."""
 
     def listed() -> list[jobs.Job]:
-        shown_jobs = jobs.current(session.workspace())
-        if monitoring:
-            return [job for job in shown_jobs if tasks.follows_up(job, monitoring)]
-        return [job for job in shown_jobs if kind in (None, tasks.task_of(job).kind)]
+        return list(filter(is_wanted, jobs.current(session.workspace())))
 
     running = {job.id for job in listed() if job.state == "running"}
 
@@ -36,7 +35,7 @@ def job_list(monitoring: str | None = None, kind: str | None = None) -> None:
                 st.rerun()
             for job in current:
                 with st.container(border=True):
-                    _job(job)
+                    _card(job)
 
     draw()
 
@@ -54,7 +53,8 @@ def first_look() -> None:
 
     @st.fragment(run_every=1)
     def watch() -> None:
-        if not ((now := named()) and now.first_look):
+        latest = named()
+        if not (latest and latest.first_look):
             st.rerun()
 
     if (job := named()) and job.state == "done":
@@ -78,7 +78,7 @@ def first_look() -> None:
     st.stop()
 
 
-def _job(job: jobs.Job) -> None:
+def _card(job: jobs.Job) -> None:
     workspace = session.workspace()
     task, may_run = tasks.task_of(job), session.may("preparer")
     label, page = _RESULTS[task.kind]

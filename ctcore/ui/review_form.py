@@ -25,6 +25,7 @@ from ctcore.workspace.store import Workspace
 
 
 def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[Model]) -> None:
+    """Draw the choice of portfolio, model and settings, and the button that starts the job."""
     left, right = st.columns(2)
     with left:
         portfolio = session.choose_record("Portfolio", portfolios, st.session_state.pop("train on", None))
@@ -48,7 +49,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         chosen = session.kept_choice("Model", titles)
     kind = kinds.get(chosen)
     right.caption(kind.advice if kind else "Scores this portfolio with the model as it stands.")
-    form = _form_of_model(kind, portfolio, RESPONSES[response]) if kind else {}
+    options = _form_of_model(kind, portfolio, RESPONSES[response]) if kind else {}
     ratio = None
     if RESPONSES[response].needs_basis and portfolio.summary.money.has_premium:
         advice = (
@@ -64,19 +65,16 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
                 placeholder="The portfolio's name",
                 help="One model is in force for each book. To replace one, give its book's name.",
             )
-            options = (
-                _options(kind, portfolio) | {"adopted" if chosen in adopted else "architecture": chosen} if kind else {}
-            )
+            if kind:
+                options |= _options(kind, portfolio) | {"adopted" if chosen in adopted else "architecture": chosen}
         limits = _thresholds(columns)
 
     with session.attempt():
-        recipe = Recipe(response=response, **form, **options)
+        recipe = Recipe(response=response, **options)
         if kind and kind.is_slow:
             _warn_of_time(workspace, portfolio, recipe)
-        if st.button(
-            "Train and review" if kind and issubclass(kind, Quoting) and chosen not in adopted else "Score and review",
-            type="primary",
-        ):
+        trains = kind and issubclass(kind, Quoting) and chosen not in adopted
+        if st.button("Train and review" if trains else "Score and review", type="primary"):
             model = None if kind else chosen
             task = tasks.ReviewTask(
                 portfolio=portfolio.id,

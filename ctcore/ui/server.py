@@ -87,6 +87,7 @@ def is_loopback(host: str | None) -> bool:
 def serve(
     workspace: Path, user: str, host: str, port: int, login: Path | None, *, browser: bool, guests: Collection[str] = ()
 ) -> None:
+    """Run the dashboard until it is stopped. `guests` are the machine's other accounts that may use it."""
     if not login and not is_loopback(host):
         raise InputError(
             f"Listening on {host} would let other machines in, so it needs --login. See the deployment guide."

@@ -17,12 +17,14 @@ from ctcore.responses.registry import RESPONSES
 from ctcore.review.documents.glossary import glossary
 from ctcore.review.results import Results
 from ctcore.review.topics.adequacy.judgements import OUTDATED
+from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.ui import forms, show
 from ctcore.ui.access import login, naming
 from ctcore.ui.evidence.parts import MEASURES, choose_part
 from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.failures import explain
+from ctcore.workflows.governance import inventory
 from ctcore.workflows.modelling import assessing, plans
 from ctcore.workflows.opening import migrate
 from ctcore.workspace import people, reviews
@@ -33,6 +35,7 @@ from ctcore.workspace.store import Workspace
 
 Named = TypeVar("Named", Adopted, Portfolio, Model, Monitoring)
 
+LONGEST_IN_A_BOX = 45  # characters of a review's name that its box is sure to show
 # Where each topic is shown.
 _EVIDENCE = {
     "adequacy": "rate_adequacy?",
@@ -67,6 +70,7 @@ def sign_in() -> None:
         if logged_in:
             st.text(f"{logged_in.name} ({', '.join(logged_in.roles) or 'no role'})")
             st.button("Log out", on_click=login.log_out, args=(settings,))
+        show.keep_focus_on_tabs()
         here = workspace()
         register = people.register(here)
         if not logged_in:
@@ -94,12 +98,14 @@ def may(*roles: Role) -> bool:
 
 
 def workspace() -> Workspace:
+    """Open the workspace as the visitor."""
     here = Workspace(login.workspace_folder(), actor())
     here.own_entries = forms.memory().own_entries
     return here
 
 
 def page(name: str) -> Path:
+    """Return a page's script."""
     return folder("pages") / f"{name}.py"
 
 
@@ -109,6 +115,7 @@ def go_to_models() -> None:
 
 
 def link(name: str, label: str, **address: Any) -> None:
+    """Draw a link to a page, with any query for its address."""
     st.page_link(page(name), label=f":primary[{label}]", icon=":material/arrow_forward:", query_params=address)
 
 
@@ -119,18 +126,15 @@ def place_of(review: Review, part: str = "") -> dict[str, str]:
 
 
 def evidence_links(review: Review, part: str = "") -> dict[str, str]:
+    """Return the address at which each section of a review is shown."""
     return {topic: address + urlencode(place_of(review, part)) for topic, address in _EVIDENCE.items()}
 
 
 def download(label: str, report: Report, *, primary: bool = False) -> None:
+    """Draw a button that downloads a stored document."""
     content = partial(workspace().document, report)
-    show.download(
-        label,
-        content,
-        reports.file_name(report),
-        key=f"{label} {report.id}",
-        type="primary" if primary else "secondary",
-    )
+    style = "primary" if primary else "secondary"
+    show.download(label, content, reports.file_name(report), key=f"{label} {report.id}", type=style)
 
 
 def choose_record(label: str, records: Sequence[Named], first: str | None = None) -> Named:
@@ -157,6 +161,7 @@ def kept_choice(label: str, titles: dict[str, str], first: str | None = None, de
 
 
 def choose(review_id: str) -> None:
+    """Make a review the one that every page shows."""
     st.session_state["review"] = review_id
     st.query_params["review"] = review_id[:12]
 
@@ -193,7 +198,8 @@ def open_review(
     elif (chosen := st.session_state.get("review")) and (gone := here.amendments().get(chosen)) and gone.withdrawn:
         notice = f"{gone.name} was withdrawn by {gone.logged_by}: {gone.reason}. This is another review."
         show.flagged("Withdrawn", notice, "orange")
-    choose(st.session_state["review"] if st.session_state.get("review") in names else next(iter(names)))
+    is_chosen = st.session_state.get("review") in names
+    choose(st.session_state["review"] if is_chosen else inventory.most_pressing(here).id)
 
     box = f"review {names}"
 
@@ -208,6 +214,8 @@ def open_review(
         label = "Review" if offered else f"Review (version {review.version}, {review.status})"
         st.selectbox(label, list(names), format_func=names.__getitem__, key=box, on_change=changed)
         findings = Findings(here, _choose_version(review) if offered else review)
+    if len(review.name) > LONGEST_IN_A_BOX:
+        show.caption(review.name)
     basis = assessing.subjects(here, findings.review)[0].layout.basis
     if findings.review.signatures and basis and basis.is_outdated:  # an unsigned review's own checks say so
         show.flagged("Review again", f"This stays as it was signed. {OUTDATED}", "red")
@@ -254,10 +262,11 @@ def asked_tab() -> str:
     return st.query_params.get("tab", "")
 
 
-def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
-    """Draw a page's tabs.
+@contextmanager
+def open_tab(key: str, titles: dict[str, str]) -> Iterator[str]:
+    """Draw a page's tabs, then draw within the open one, and give its name.
 
-    Only the open tab need be drawn. The address names it, as ?tab=, so that a reload or a link keeps it.
+    The address names it, as ?tab=, so that a reload or a link keeps it.
     """
     names, box = {title: name for name, title in titles.items()}, f"{key} {list(titles)}"
 
@@ -267,21 +276,42 @@ def tabs(key: str, titles: dict[str, str]) -> Sequence[Any]:
     # Set on every run, it would undo a click that the server has yet to hear of.
     if st.session_state.get(box) != (asked := titles.get(asked_tab(), next(iter(names)))):
         st.session_state[box] = asked
-    return st.tabs(list(names), key=box, on_change=changed)
-
-
-@contextmanager
-def open_tab(key: str, titles: dict[str, str]) -> Iterator[str]:
-    """Draw within the open tab, and give its name."""
-    name, tab = next((name, tab) for name, tab in zip(titles, tabs(key, titles), strict=True) if tab.open)
+    tabs = st.tabs(list(names), key=box, on_change=changed)
+    name, tab = next((name, tab) for name, tab in zip(titles, tabs, strict=True) if tab.open)
     with tab:
         yield name
 
 
 def choose_column(results: Results, label: str, columns: Sequence[int] = (), first: int | None = None) -> int:
-    """Choose one of `columns`, or of all that form segments. The choice is kept in the address."""
-    titles = {str(j): results.name(j) for j in columns or results.layout.segments}
-    return int(kept_choice(label, titles, default="" if first is None else str(first)))
+    """Choose one of `columns`, or of all that form segments. The choice is kept in the address.
+
+    It starts on `first`, or else on the one that matters most.
+    """
+    offered = columns or results.layout.segments
+    first = leading_column(results, offered) if first is None else first
+    return int(kept_choice(label, {str(j): results.name(j) for j in offered}, default=str(first)))
+
+
+def choose_factor(findings: Findings) -> str:
+    """Choose one of the model's factors, starting on the one that matters most."""
+    factors, shap = findings.model.training.factors, _shap(findings.results)
+    leading = max(factors, key=lambda name: shap.get(name, 0.0))
+    titles = {f"{place:03}": name for place, name in enumerate(factors)}
+    return titles[kept_choice("Factor", titles, default=f"{factors.index(leading):03}")]
+
+
+def leading_column(results: Results, columns: Sequence[int]) -> int:
+    """Return the column that moves the price most, or else the first."""
+    shap = _shap(results)
+    return max(columns, key=lambda j: shap.get(results.name(j), 0.0))
+
+
+def _shap(results: Results) -> dict[str, float]:
+    """Return how far each factor moves the price, without the flags that only say who has a cover."""
+    if not (drivers := results.find(DriverTables)):
+        return {}
+    sizes = zip(drivers.importance["factor"], drivers.importance["shap"], strict=True)
+    return {name: size for name, size in sizes if name not in results.response.cover_flags}
 
 
 @contextmanager

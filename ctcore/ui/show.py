@@ -74,11 +74,24 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
 @media (max-width: 767px) {
   [data-testid="stMainBlockContainer"] { padding: 3.75rem 1rem; }
   [data-testid="stColumn"] { min-width: 100%; }
-  .st-key-bar { position: static; }
+  .st-key-bar { position: static; z-index: auto; }
   .st-key-bar > :has([data-testid="stCaptionContainer"]) { display: none; }
   .st-key-bar .st-key-name-box { width: 11rem; flex: none; }
 }
 </style>"""
+# Streamlit may disable a tab for a moment while it draws the page again, which takes the keyboard's focus away.
+_REFOCUS = """<script>
+window.refocus ??= ({target}) => {
+  if (target.role !== "tab" || target.hasAttribute("tabindex")) return;
+  new MutationObserver((_, observer) => {
+    if (!target.hasAttribute("tabindex")) return;
+    observer.disconnect();
+    if (document.activeElement === document.body) target.focus({preventScroll: true});
+  }).observe(target, {attributes: true});
+};
+document.addEventListener("focusout", window.refocus);
+</script>"""
+_NO_MARKDOWN = re.compile(r"[A-Za-z]([A-Za-z0-9%(),]|:? (?! )|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9]))*")
 _TEMPLATES = jinja2.Environment(autoescape=True)
 _VERDICTS = _TEMPLATES.from_string(
     """<div class="fitted"><table class="words verdicts">
@@ -105,7 +118,7 @@ _TITLE = _TEMPLATES.from_string('<p class="title">{{ text }}</p>')
 _HEADING = _TEMPLATES.from_string('<h3 style="font-size: 1.3rem; margin: 0">{{ text }}</h3>')
 MOST_PLAIN_ROWS = 30  # longer tables of figures get a grid that scrolls and sorts
 MOST_NARROW_COLUMNS = 4  # of a heat map, that fit across a phone
-MOST_HELD = 4  # of the latest downloads, which stay in memory
+MOST_DOWNLOADS_KEPT = 4  # in memory
 _downloads = count()
 # A download is made outside any run, which Streamlit would warn of in the terminal each time.
 logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").addFilter(
@@ -117,11 +130,21 @@ Links = Mapping[str, str] | None  # addresses, by the words that lead to them
 
 
 def literal(text: str) -> str:
-    """Keep text literal in a label that is always read as Markdown, by putting it in a code span."""
+    """Keep text literal in a label that is always read as Markdown, by putting it in a code span.
+
+    Plain words go without, since a screen reader would read the span's marks out.
+    """
+    if _NO_MARKDOWN.fullmatch(text):
+        return text
     return "`" + re.sub(r"[`\s]+", " ", for_screen(text)).replace(":material/", ":material /") + "`"
 
 
+def keep_focus_on_tabs() -> None:
+    st.html(_REFOCUS, unsafe_allow_javascript=True, width="content")
+
+
 def problem(message: str) -> None:
+    """Say why something was not done."""
     flagged("Not done", without_options(message), "red")
 
 
@@ -146,7 +169,7 @@ def download(label: str, content: Any, file_name: str, **more: Any) -> None:
         Streamlit clears such a file away once anyone's next two runs have ended, fetched or not.
         """
         made: bytes = content()
-        place = f"download {next(_downloads) % MOST_HELD}"
+        place = f"download {next(_downloads) % MOST_DOWNLOADS_KEPT}"
         runtime.get_instance().media_file_mgr.add(made, kind, place, file_name, is_for_static_download=True)
         return made
 
@@ -207,6 +230,7 @@ def blocks(parts: Sequence[Block], key: str, on_click: OnClick = None, links: Li
 
 
 def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
+    """Draw a chart under its title. `on_click` hears of the point that is clicked."""
     # Plotly would cut a title off at the edge of a narrow screen.
     st.html(_TITLE.render(text=for_screen(part.title)))
     drawn = figure(part, dark=st.context.theme.type == "dark")
@@ -230,22 +254,25 @@ def chart(part: Chart | HeatMap, key: str, on_click: OnClick = None) -> None:
 
 
 def table(part: Table, links: Links = None) -> None:
+    """Draw a table: as plain rows or, if it is a long one of figures, as a grid."""
     with st.expander("The figures") if part.detail else st.container():
         if len(part.rows) <= MOST_PLAIN_ROWS or all(style == "text" for _, style in part.columns):
             st.html(_TABLE.render(table=for_screen(part), links=links or {}))
             return
         if not part.detail:
             st.text(part.title)
-        frame, headings = {}, {}
-        for place, (heading, style) in enumerate(part.columns):
-            values = pd.Series([row[place] for row in part.rows])
-            numeric = style != "text" and values.dtype.kind in "fiu"
-            if style != "text" and not numeric:  # figures beside blanks or words
+        _grid(part)
+
+
+def _grid(part: Table) -> None:
+    columns, config = {}, {}
+    for place, (heading, style) in enumerate(part.columns):
+        key, values = str(place), pd.Series([row[place] for row in part.rows])
+        if style != "text" and values.dtype.kind in "fiu":
+            columns[key] = 100 * values if "%" in FORMATS[style] else values
+            config[key] = st.column_config.NumberColumn(heading, format=f"%{FORMATS[style].replace('%', 'f%%')}")
+        else:
+            if style != "text":  # figures beside blanks or words
                 values = values.map(partial(shown, style=style))
-            percent = numeric and "%" in FORMATS[style]
-            frame[str(place)] = 100 * values if percent else values if numeric else values.astype("str")
-            pattern = f"%{FORMATS[style].replace('%', 'f%%')}" if numeric else None
-            headings[str(place)] = (
-                st.column_config.NumberColumn(heading, format=pattern) if numeric else st.column_config.Column(heading)
-            )
-        st.dataframe(pd.DataFrame(frame), hide_index=True, column_config=headings, placeholder="n/a")
+            columns[key], config[key] = values.astype("str"), st.column_config.Column(heading)
+    st.dataframe(pd.DataFrame(columns), hide_index=True, column_config=config, placeholder="n/a")

@@ -20,11 +20,9 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         subject = " ".join(map(str, first["loc"])).replace("_", " ").capitalize() or "That is not valid"
-        fault = (
-            "it cannot be empty"
-            if first["type"] == "string_too_short"
-            else first["msg"].replace("Input should", "it must")
-        )
+        fault = first["msg"].replace("Input should", "it must")
+        if first["type"] == "string_too_short":
+            fault = "it cannot be empty"
         return f"{subject}: {fault.removeprefix('Value error, ')}."
     full = (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
@@ -43,8 +41,6 @@ def explain(error: BaseException) -> str | None:
         return f"The workspace's database could not be used: {error}. If it is damaged, restore a backup."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    return (
-        "There is not enough memory for this. Close other programs, or use fewer rows."
-        if isinstance(error, MemoryError)
-        else None
-    )
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this. Close other programs, or use fewer rows."
+    return None

@@ -80,6 +80,7 @@ def _head_of(backup: Path, scratch: Path) -> str | None:
 
 
 def restore(source: Path, folder: Path, actor: Actor) -> None:
+    """Verify a backup, and put it in an empty folder whole or not at all."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Restore into a new folder, so that nothing is overwritten.")
     folder.parent.mkdir(parents=True, exist_ok=True)

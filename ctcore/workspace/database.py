@@ -18,6 +18,7 @@ DURABLE = "PRAGMA synchronous = EXTRA"
 
 
 def connect(path: Path, *, migrate: bool) -> Engine:
+    """Open a workspace's database. An older one is first copied and brought up to date, if `migrate` says so."""
     # The rollback journal stays: WAL is unsafe on network shares. Transactions are begun by hand, in `writing`.
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
@@ -36,8 +37,8 @@ def connect(path: Path, *, migrate: bool) -> Engine:
         if stored_format and not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
             raise InputError(
                 f"The workspace in {path.parent} is read-only, and must be brought from format {stored_format} to "
-                f"{SCHEMA} "
-                "for this. Use a copy that you can write to. ctcore verify, list and backup work on it as it is."
+                f"{SCHEMA} for this. Use a copy that you can write to. ctcore verify, list and backup work on it as it "
+                "is."
             )
         if stored_format:
             with outputs.replacing(path.with_name(f"before-format-{SCHEMA}.sqlite")) as copy:

@@ -21,6 +21,8 @@ SILENCE = 120.0  # seconds without a heartbeat after which a job is taken to hav
 
 @dataclass(frozen=True)
 class Job:
+    """A task that is running in the background, or has ended."""
+
     id: int
     title: str
     task: dict[str, Any]
@@ -86,6 +88,7 @@ def models_of(workspace: Workspace, job: int) -> set[str]:
 
 
 def end(workspace: Workspace, job: int, state: Literal["cancelled", "dismissed"]) -> None:
+    """Cancel a job that is running, or dismiss one that is not."""
     workspace.actor.require("preparer")
     with workspace.changing() as change:
         allowed = jobs.c.state == "running" if state == "cancelled" else jobs.c.state != "running"
@@ -99,15 +102,11 @@ def end(workspace: Workspace, job: int, state: Literal["cancelled", "dismissed"]
 def current(workspace: Workspace) -> list[Job]:
     """List jobs that have not been dismissed, newest first. One whose process has died is marked as failed."""
     query = select(jobs).where(jobs.c.state != "dismissed").order_by(jobs.c.id.desc())
+    stopped = "The job was stopped before it finished, perhaps by a restart or a lack of memory."
     with workspace.engine.connect() as connection:
         for row in connection.execute(query).all():
             if row.state == "running" and (time.time() - row.heartbeat > SILENCE or _has_died(row.process)):
-                report(
-                    workspace,
-                    row.id,
-                    state="failed",
-                    result="The job was stopped before it finished, perhaps by a restart or a lack of memory.",
-                )
+                report(workspace, row.id, state="failed", result=stopped)
         rows = connection.execute(query).all()
     return [
         Job(r.id, r.title, json.loads(r.task), r.state, r.stage, r.progress, json.loads(r.curve), r.result)

@@ -55,6 +55,7 @@ class Register:
 
 
 def register(workspace: Workspace) -> Register:
+    """Return everyone who has been entered, or has acted in the workspace."""
     people: list[Person] = []
     for entered in workspace.records(Person):  # each replaces those whose names it holds
         people = [p for p in people if not Register([entered]).find(p.name)] + [entered]
@@ -93,14 +94,15 @@ def pick(change: Transaction, name: str) -> str:
         return person.name
     if alike := people.lookalikes(name):
         raise InputError(
-            f"{name} resembles {alike[0]}. Pick {alike[0]}, or enter {name} as someone else on the People page."
+            f"{name} resembles {alike[0]}. Pick {alike[0]}, or enter {name} as someone else under Audit log and people."
         )
     return _store(change, Person(name=_tidied(name)), f"Entered {name} in the register of people").name
 
 
 def enter(workspace: Workspace, name: str, login: str = "", *, same_as: str = "", is_other: bool = False) -> None:
-    """Enter someone, or add to what is known of them. A name that resembles another's is `same_as` that person's, or
-    `is_other`.
+    """Enter someone, or add to what is known of them.
+
+    A name that resembles another's is `same_as` that person's, or `is_other`.
     """
     name, login = _tidied(name), login.strip().lower()
     is_own = workspace.actor.verified and workspace.actor.name == name == login

@@ -8,6 +8,7 @@ from typing import Any
 
 from ctcore.errors import InputError
 from ctcore.review.paper import Action, Condition, Lifting, Paper, Signature
+from ctcore.wording import day
 from ctcore.workspace.identity import same_person
 from ctcore.workspace.log import canonical, described, digest
 from ctcore.workspace.records import Added, Decided, Done, Event, Lifted, Opening, Retired, Submitted, Withdrew, Wrote
@@ -16,6 +17,8 @@ from ctcore.workspace.store import AlteredError, Workspace
 
 @dataclass
 class Review:
+    """A review as it stands after some events."""
+
     opening: Opening
     preparers: list[str]
     version: int = 1
@@ -47,6 +50,14 @@ class Review:
     def decision(self) -> Decided | None:
         """The decision on this version, if it is signed."""
         return next((d for d in self.decisions if d.signature.version == self.version), None)
+
+    @property
+    def how_retired(self) -> str:
+        """By whom, when and why its model was retired, as the end of a sentence."""
+        assert self.retirement
+        event = self.retirement
+        why = event.reason if isinstance(event, Retired) else "a later version was rejected"
+        return f"by {event.author} on {day(event.logged_at)}: {why}"
 
     @property
     def offer_tests(self) -> list[str]:
@@ -110,6 +121,7 @@ class Review:
         raise InputError(f"{self.name} has no version {version}. Its latest is {self.version}.")
 
     def apply(self, event: Event) -> None:
+        """Bring the review up to date with its next event."""
         self.events.append(event)
         if isinstance(event, Done):
             self.done.add(event.key)
@@ -164,12 +176,14 @@ class Review:
 
 
 def load(workspace: Workspace, reference: str) -> Review:
+    """Return a review as it now stands, by its id or name."""
     workspace.require_whole()
     opening = workspace.get(Opening, reference)
     return replay(opening, workspace.records(Event, review=opening.id))
 
 
 def every(workspace: Workspace) -> list[Review]:
+    """List the reviews that have not been withdrawn, oldest first."""
     workspace.require_whole()
     events = defaultdict(list)
     for event in workspace.records(Event):
@@ -178,6 +192,7 @@ def every(workspace: Workspace) -> list[Review]:
 
 
 def replay(opening: Opening, events: list[Event]) -> Review:
+    """Apply a review's events in order, and refuse them if one is missing or a signature no longer fits."""
     review = Review(opening, list(opening.preparers))
     for number, event in enumerate(events, 1):
         if event.number != number or (isinstance(event, Decided) and event.signature.pack_hash != review.pack_hash):
@@ -199,4 +214,9 @@ def last_approved(workspace: Workspace) -> dict[str, Review]:
 
 
 def in_force(workspace: Workspace) -> dict[str, Review]:
+    """Return the review whose model is in force, for each book that has one."""
     return {book: review for book, review in last_approved(workspace).items() if review.approval}
+
+
+def is_in_force(workspace: Workspace, review: Review) -> bool:
+    return any(other.id == review.id for other in in_force(workspace).values())

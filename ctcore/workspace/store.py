@@ -33,6 +33,8 @@ R = TypeVar("R", bound=Record)
 
 
 class AlteredError(InputError):
+    """Something that was stored no longer matches its hash, or is gone."""
+
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} has been altered or lost. Run ctcore verify, and restore a backup.")
 
@@ -75,14 +77,11 @@ class Workspace:
         """List the records of a kind that stand, oldest first."""
         body = schema.records.c.body
         # A body that is no longer JSON might have matched, so it is read, and named as altered.
-        selected = self._select(
-            kind,
-            *(
-                case((func.json_valid(body), func.json_extract(body, f"$.{k}") == v), else_=True)
-                for k, v in matching.items()
-            ),
-        )
-        amended = self.amendments()
+        conditions = [
+            case((func.json_valid(body), func.json_extract(body, f"$.{name}") == value), else_=True)
+            for name, value in matching.items()
+        ]
+        selected, amended = self._select(kind, *conditions), self.amendments()
         return [_as_amended(r, amended) for r in selected if not (r.id in amended and amended[r.id].withdrawn)]
 
     def ever(self, kind: type[R]) -> list[R]:
@@ -129,6 +128,7 @@ class Workspace:
         return Dataset(portfolio.summary, partial(self.path, portfolio))
 
     def document(self, record: Record) -> bytes:
+        """Return a record's document, once it has been checked against its hash."""
         with self.engine.connect() as connection:
             content: bytes | None = connection.scalar(
                 select(schema.documents.c.content).where(schema.documents.c.id == record.document)
@@ -161,6 +161,7 @@ class Workspace:
             return list(connection.scalars(select(schema.audit_log.c.actor).distinct()))
 
     def head(self) -> str:
+        """Return the hash of the log's last entry."""
         return self._last_entry()[1]
 
     def _last_entry(self) -> tuple[int, str]:
@@ -204,6 +205,8 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Transaction:
+    """The writes of one `Workspace.changing` block."""
+
     workspace: Workspace
     connection: Connection
     amended: dict[str, Amendment]  # when the change began
@@ -225,17 +228,20 @@ class Transaction:
         return stored
 
     def amend(self, record: Record, name: str, reason: str, action: str, *, withdrawn: bool = False) -> None:
+        """Rename, withdraw or restore a record."""
         earlier = self.amended.get(record.id)
         number = earlier.number + 1 if earlier else 1
         amendment = Amendment(subject=record.id, number=number, name=name, withdrawn=withdrawn, reason=reason)
         self.add(amendment, f"{action}: {reason}")
 
     def add_as_stored(self, text: str, action: str) -> Record:
+        """Store and log a record's text exactly as it is."""
         row = {"id": digest(text), "kind": json.loads(text)["kind"], "body": text}
         self.connection.execute(insert(schema.records).on_conflict_do_nothing(), row)
         return _read(text, self.log(action, digest(text)))
 
     def log(self, action: str, record: str | None = None) -> Entry:
+        """Add an entry to the audit log, and return it."""
         number, previous = _last_entry(self.connection)
         entry = {
             "number": number + 1,
@@ -251,6 +257,7 @@ class Transaction:
         return entry
 
     def keep(self, path: Path) -> str:
+        """Move a file into the workspace, and return its hash."""
         name = file_digest(path)
         outputs.move(path, self.workspace.folder / FILES / name)
         return name

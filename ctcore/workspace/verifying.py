@@ -19,7 +19,7 @@ Holds = Callable[[str], bool]  # whether the content with this hash is there, in
 
 
 def audit(workspace: Workspace, head: str | None, document: bytes | None) -> tuple[list[str], list[str]]:
-    """Verify a workspace and perhaps a signed document. Returns what was confirmed, and the faults."""
+    """Verify a workspace and perhaps a signed document, and return what was confirmed, and the faults."""
     if faults := verify(workspace, head):
         return [], faults
     count = len(workspace.entries())
@@ -38,10 +38,12 @@ def verify(workspace: Workspace, head: str | None = None) -> list[str]:
 
 
 def files_in(folder: Path) -> Holds:
+    """Return the test of whether a folder holds a file, intact."""
     return lambda name: (folder / name).is_file() and file_digest(folder / name) == name
 
 
 def faults_in(engine: Engine, holds_file: Holds, head: str | None = None) -> list[str]:
+    """List the faults in a database's log and records, and in the files that they name."""
     with engine.connect() as connection:
         if gone := schema.metadata.tables.keys() - inspect(connection).get_table_names():
             return [f"The table {name} has been removed." for name in sorted(gone)]
@@ -96,13 +98,13 @@ def record_faults(
 
 
 def _find_signed(workspace: Workspace, content: bytes) -> tuple[list[str], list[str]]:
-    """Whether the workspace holds this very document and the signature on it: what was confirmed, and the faults."""
-    if not (held := workspace.records(Report, document=digest(content))):
+    """Look for this very document and the signature on it, and return what was confirmed, and the faults."""
+    if not (matches := workspace.records(Report, document=digest(content))):
         return [], [
             "This workspace does not hold that document. Either the log was cut short or rewritten, or the file has "
             "been changed or comes from another workspace."
         ]
-    report = held[0]
+    report = matches[0]
     if not report.signed:
         raise InputError(f"That document is not signed: it is log {described(report.entry)}. Give the signed pack.")
     for decision in reviews.decisions(workspace):

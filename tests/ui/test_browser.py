@@ -148,7 +148,7 @@ def test_choices_outlast_a_new_join_column_and_a_confirmation_does_not_outlast_i
         user.type("Share held out", "0.4", "spinbutton")
         user.choose("Join claims to policies on", "branch")
         user.page.keyboard.press("Escape")
-        user.choose("In the claims file, `branch` is", "office")
+        user.choose("In the claims file, branch is", "office")
         assert float(user.page.get_by_role("spinbutton", name="Share held out").input_value()) == 0.4
         user.choose("Your answer", "It is really so")
         user.page.get_by_role("button", name="Import", exact=True).wait_for()

@@ -25,10 +25,12 @@ def name() -> str:
 
 
 def other_names() -> tuple[str, ...]:
+    """Return the other names under which this browser has lately worked."""
     return tuple(other for other in _used.get(st.session_state.get("browser", ""), []) if other != name())
 
 
 def ask(workspace: Workspace, register: Register) -> None:
+    """Draw the box for the visitor's name, and have their browser remember it."""
     state = st.session_state
     if "name" not in state:
         state["name"] = cookies.read(_COOKIE) or _starter(workspace, register)

@@ -3,15 +3,13 @@
 import streamlit as st
 
 from ctcore.review.documents import minute, scorecard
-from ctcore.review.documents.edition import DocumentKind
 from ctcore.review.topics.rates import presenting as proposal
-from ctcore.ui import session, show
-from ctcore.ui.committee import decision_form, minute_forms, paper_forms
+from ctcore.ui import forms, session, show
+from ctcore.ui.committee import decision_form, documents, minute_forms, paper_forms
 from ctcore.ui.pricing import drafts
 from ctcore.wording import day
-from ctcore.workflows.documents import reports
 from ctcore.workflows.documents.editions import Findings
-from ctcore.workspace.records import Report
+from ctcore.workflows.governance import versions
 
 
 def paper_to_decision(findings: Findings) -> None:
@@ -27,6 +25,7 @@ def paper_to_decision(findings: Findings) -> None:
         decision_form.submission(workspace, review)
 
     st.subheader("2. The meeting", anchor=False)
+    forms.announce_changes(workspace, versions.whole_of(review.id))
     unrecorded = minute_forms.minute(workspace, review)
     show.section(minute.challenges(review.paper), heading=False)
     show.blocks(minute.minute(review.paper, findings.verdicts, review.done, review.earlier_actions), "minute")
@@ -36,30 +35,14 @@ def paper_to_decision(findings: Findings) -> None:
     if review.decision:
         signature = review.decision.signature
         st.text(f"{signature.outcome.capitalize()} by {signature.signer} on {day(signature.at)}.")
-        with st.container(horizontal=True):
-            session.download("Download the signed pack", workspace.get(Report, review.decision.report), primary=True)
-            if review.decision.documentation:
-                session.download(
-                    "Download the signed documentation", workspace.get(Report, review.decision.documentation)
-                )
     else:
         st.caption("A signature covers both documents.")
-        with st.container(horizontal=True):
-            _draft(findings, "pack", "paper")
-            _draft(findings, "documentation", "documentation")
+    with st.container(horizontal=True):
+        documents.download(findings, "pack")
+        documents.download(findings, "documentation")
     if review.status == "draft":
         st.caption("Once the paper is submitted, someone who did not prepare it can decide here.")
     elif review.status == "submitted":
         decision_form.decision(findings, unrecorded)
     if review.signatures:
         show.blocks(minute.signing(review.signatures, review.version), "signatures")
-
-
-def _draft(findings: Findings, kind: DocumentKind, name: str) -> None:
-    workspace, review = findings.workspace, findings.review
-    show.download(
-        f"Read the draft {name}",
-        lambda: workspace.document(reports.generate(workspace, review, kind, "pdf")),
-        f"draft-{name}-{review.pack_hash[:16]}.pdf",
-        disabled=not (session.may("preparer", "approver") and workspace.actor.name),
-    )

@@ -35,6 +35,7 @@ def in_force(workspace: Workspace, review: Review) -> None:
 
 
 def submission(workspace: Workspace, review: Review) -> None:
+    """Offer to submit the paper, to one approver or to any."""
     form, settings = Form(workspace, f"submit {review.id}", versions.paper_of(review.id)), login.settings_now()
     approvers = [name.lower() for name in settings.roles.get("approver", [])] if settings else None
     again = review.status == "deferred"
@@ -47,6 +48,7 @@ def submission(workspace: Workspace, review: Review) -> None:
 
 
 def decision(findings: Findings, unrecorded: list[str]) -> None:
+    """Draw the form that signs. It refuses while any kind of entry for the minute is typed but `unrecorded`."""
     workspace, review = findings.workspace, findings.review
     st.text(f"Prepared by {listed(review.preparers, 20)}. Submitted to {review.approver or 'any approver'}.")
     if not session.may("approver") or not _may_sign(workspace, review, "decide it"):

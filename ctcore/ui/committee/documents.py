@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctcore.review.documents.edition import FORMAT_NAMES, TITLES
+from ctcore.review.documents.edition import FORMAT_NAMES, TITLES, DocumentKind
 from ctcore.ui import session, show
 from ctcore.wording import moment
 from ctcore.workflows.documents import bundles, reports
@@ -10,7 +10,28 @@ from ctcore.workflows.documents.editions import Findings
 from ctcore.workspace.records import Report
 
 
+def download(findings: Findings, kind: DocumentKind) -> None:
+    """Draw a button that gives a version's PDF: the one that was signed, or else a draft."""
+    workspace, review = findings.workspace, findings.review
+    if decision := review.decision:
+        # A format before 3 stored no documentation at signing.
+        if signed := decision.report if kind == "pack" else decision.documentation:
+            session.download(f"Download the signed {kind}", workspace.get(Report, signed), primary=kind == "pack")
+        return
+    name, refusal = "paper" if kind == "pack" else kind, None
+    if not (session.may("preparer", "approver") and workspace.actor.name):
+        refusal = "A draft is recorded in the log, so it needs your name, and the role of preparer or approver."
+    show.download(
+        f"Read the draft {name}",
+        lambda: workspace.document(reports.generate(workspace, review, kind, "pdf")),
+        f"draft-{name}-{review.pack_hash[:16]}.pdf",
+        disabled=bool(refusal),
+        help=refusal,
+    )
+
+
 def documents(findings: Findings) -> None:
+    """Draw the tab on which documents are produced, and stored ones and the bundle are downloaded."""
     workspace, review = findings.workspace, findings.review
     with st.container(horizontal=True, vertical_alignment="bottom"):
         titles = {"pack": "An annex on this view"} if findings.part else dict(TITLES)

@@ -57,7 +57,10 @@ def minute(workspace: Workspace, review: Review) -> list[str]:
 
 
 def open_actions(workspace: Workspace, review: Review) -> None:
-    for key, action in review.open_actions.items() if session.may("preparer", "approver") else ():
+    """Offer to mark each open action as done."""
+    if not session.may("preparer", "approver"):
+        return
+    for key, action in review.open_actions.items():
         form = Form(workspace, f"action {key} of {review.id}", versions.status_of(review.id))
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(action.described, width="stretch")

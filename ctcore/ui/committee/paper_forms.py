@@ -1,5 +1,6 @@
 """The forms with which a preparer writes the paper. Each box saves at once, so a refresh loses nothing."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from typing import Any, get_args
@@ -20,7 +21,7 @@ from ctcore.workspace.store import Workspace
 
 
 def may_write(workspace: Workspace, review: Review, place: str, *, changes_paper: bool) -> bool | None:
-    """Return None if no form is to be drawn, or else whether its user has been told that it reopens the review."""
+    """Return None if no form is to be drawn, or else whether its user has agreed that it reopens the review."""
     if not (session.may("preparer") or (session.may("approver") and not changes_paper)):
         return None
     if review.version != reviews.load(workspace, review.id).version:
@@ -29,13 +30,12 @@ def may_write(workspace: Workspace, review: Review, place: str, *, changes_paper
     if not (consequence := review.reopened_by(changes_paper=changes_paper)):
         return False
     st.caption(consequence)
-    return (
-        st.toggle(f"Reopen it, to change {place}", key=f"reopen {place} {review.id} {review.version} {review.status}")
-        or None
-    )
+    key = f"reopen {place} {review.id} {review.version} {review.status}"
+    return True if st.toggle(f"Reopen it, to change {place}", key=key) else None
 
 
 def fields(workspace: Workspace, review: Review) -> None:
+    """Draw the paper's texts: as boxes for someone who may write them, or else as a table."""
     reopen = may_write(workspace, review, "the paper", changes_paper=True)
     if problem := st.session_state.pop("not saved", None):
         show.problem(problem)
@@ -49,6 +49,8 @@ def fields(workspace: Workspace, review: Review) -> None:
         try:
             writing.write(session.workspace(), review.id, name, text, was, reopen=reopen)
         except Exception as error:
+            if explain(error) is None:
+                logging.getLogger("ctcore").exception("A text was not saved")
             st.session_state["not saved"] = f"{explain(error) or 'The text could not be saved.'}\nYou wrote: {text}"
             if name not in paper.PEOPLE:
                 return
@@ -76,6 +78,7 @@ def fields(workspace: Workspace, review: Review) -> None:
 def person(
     workspace: Workspace, label: str, now: str = "", placeholder: str = "Pick or type a name", **more: Any
 ) -> str:
+    """Draw a box in which someone is picked from the register, or a new name is typed."""
     names = list(dict.fromkeys(filter(None, [*people.register(workspace).names, now])))
     return st.selectbox(label, names, None, placeholder=placeholder, accept_new_options=True, **more) or ""
 
@@ -109,6 +112,7 @@ def pin(workspace: Workspace, review: Review, view: paper.View) -> None:
 
 
 def register_entry(findings: Findings, factor: str) -> None:
+    """Draw the form for one factor's entry in the register."""
     workspace, review = findings.workspace, findings.review
     form = Form(workspace, f"register {review.id} {factor}", versions.paper_of(review.id))
     if (reopen := may_write(workspace, review, "the factor register", changes_paper=True)) is None:

@@ -20,7 +20,7 @@ def drivers_and_register(findings: Findings) -> None:
         session.link("models", "Train a model to see its drivers")
     if factors := findings.model.training.factors:
         st.subheader("One factor", anchor=False)
-        factor = st.selectbox("Factor", factors)
+        factor = session.choose_factor(findings)
         show.section(drivers.relativities(findings.results, [factor]), heading=False)
     if factors and not findings.part:
         paper_forms.register_entry(findings, factor)

@@ -16,8 +16,9 @@ _ALL = -1
 
 
 def choose_part(findings: Findings, measures: Sequence[str]) -> str:
-    """Draw the switch, and return the part's id, or nothing for the whole. It is kept across pages, and in the
-    address.
+    """Draw the switch, and return the part's id, or nothing for the whole.
+
+    The choice is kept across pages, and in the address.
     """
     layout = assessing.subjects(findings.workspace, findings.review)[0].layout
     if not (layout.basis and layout.parts and measures):

@@ -1,7 +1,6 @@
 """The tab on which real renewal offers are tested against new business."""
 
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
@@ -12,6 +11,7 @@ from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
+from ctcore.ui.importing.options_form import GivenOptions
 from ctcore.ui.pricing import renewal_rule
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import versions
@@ -66,8 +66,7 @@ def _test_form(findings: Findings, heading: str) -> None:
     if not pairs:
         st.text(
             "Import renewal offers on Portfolios, and adopt the live tariff on Models. Then test them here: in a "
-            "review "
-            "of those offers, or of a book that has the tariff as its rates in force."
+            "review of those offers, or of a book that has the tariff as its rates in force."
         )
         return
     if (reopen := paper_forms.may_write(workspace, review, "the paper", changes_paper=True)) is None:
@@ -75,17 +74,20 @@ def _test_form(findings: Findings, heading: str) -> None:
     left, right = st.columns(2)
     with left:
         titles = {key: f"{offers.name}, against {tariff.name} ({key[-6:]})" for key, (offers, tariff) in pairs.items()}
-        portfolio, tariff = pairs[chosen := session.kept_choice("Offers and tariff", titles)]
+        chosen = session.kept_choice("Offers and tariff", titles)
+    portfolio, tariff = pairs[chosen]
     sources = {source.id: source for source in offer_testing.cost_sources(workspace, portfolio)}
     with right:
         titles = {key: f"{source.name} ({key[:6]})" for key, source in sources.items()}
         titles |= {FROM_A_COLUMN: "A column of the offers", NO_COST: "It is not known"}
         technical = offer_testing.technical_price(portfolio)
-        usual = findings.model.fitted if findings.model.fitted in sources else FROM_A_COLUMN if technical else NO_COST
+        usual = FROM_A_COLUMN if technical else NO_COST
+        if findings.model.fitted in sources:
+            usual = findings.model.fitted
         cost = session.kept_choice("Expected cost", titles, default=usual)
     key = f"offer test {review.id} {chosen}"
-    given: dict[str, Any] = st.session_state.setdefault(key, {})
-    options = given | _typed(key, given)
+    given = GivenOptions(OfferTestOptions, key)
+    options = given.draw("Say more about the offers", _TYPED)
     if cost == FROM_A_COLUMN:
         names = [column.column for column in portfolio.summary.profile]
         first = names.index(technical) if technical else None
@@ -93,22 +95,15 @@ def _test_form(findings: Findings, heading: str) -> None:
     form, asked = Form(workspace, key, versions.paper_of(review.id)), f"questions of {key}"
 
     def answered(question: Question, answer: str | list[str]) -> None:
-        for setting, value in question.settings(answer).items():
-            if OfferTestOptions.model_fields[setting].default == []:
-                value = [*given.get(setting, []), *([value] if isinstance(value, str) else value)]
-            given[setting] = value
+        given.answer(question, answer)
         st.session_state.pop(asked, None)
 
     def test() -> None:
         made = offer_testing.run(workspace, portfolio, tariff, OfferTestOptions(**options), sources.get(cost))
         offer_testing.add_to(workspace, review, made, reopen=reopen)
-        given.clear()
+        given.answers.clear()
 
-    if given:
-        st.text(
-            "Your answers: " + "; ".join(f"{name.replace('_', ' ')} {_shown(value)}" for name, value in given.items())
-        )
-        st.button("Answer again", on_click=given.clear)
+    given.show_answers()
     if form.pressed("Test the offers", type="primary"):
         st.session_state.pop(asked, None)
         try:
@@ -118,23 +113,3 @@ def _test_form(findings: Findings, heading: str) -> None:
     if asked in st.session_state:
         uploads.ask(st.session_state[asked], key, answered)
         st.caption("Answer, then press Test the offers again.")
-
-
-def _typed(key: str, given: dict[str, Any]) -> dict[str, Any]:
-    """Draw the boxes for the options, and return what they hold. A list is added to what was `given`."""
-    typed: dict[str, Any] = {}
-    with st.popover("Say more about the offers"):
-        for setting, label in _TYPED.items():
-            field = OfferTestOptions.model_fields[setting]
-            if field.default == []:
-                lines = st.text_area(
-                    label, help=f"{field.description} One to a line.", key=f"{setting} {key}", height=68
-                )
-                typed[setting] = [*given.get(setting, []), *filter(None, map(str.strip, lines.splitlines()))]
-            elif text := st.text_input(label, help=field.description, key=f"{setting} {key}").strip():
-                typed[setting] = text
-    return typed
-
-
-def _shown(value: str | list[str]) -> str:
-    return value if isinstance(value, str) else ", ".join(value)

@@ -9,21 +9,22 @@ from ctcore.analysis.layout import Layout, Sample
 from ctcore.errors import InputError
 from ctcore.review import disclosure
 from ctcore.review.paper import View
+from ctcore.review.results import Results
 from ctcore.ui import session
 from ctcore.workflows.documents.editions import Findings
 
 MOST_IN_A_LINK = 500  # levels
 
 
-def from_address(layout: Layout) -> View:
+def from_address(results: Results) -> View:
     """Read the view from the page's address, and refuse one that this review does not have."""
-    address = st.query_params
+    address, layout = st.query_params, results.layout
     try:
         filters = [(j, bands.split(",")) for j, _, bands in (part.partition(":") for part in address.get_all("in"))]
         view = View.model_validate(
             {
                 "filters": filters,
-                "by": address.get("by", layout.segments[0]),
+                "by": address.get("by", session.leading_column(results, layout.segments)),
                 "across": address.get("across"),
                 "sample": address.get("rows", "holdout"),
                 "part": layout.part,

@@ -4,12 +4,13 @@ from typing import Any
 
 import streamlit as st
 
-from ctcore.errors import AmbiguityError, Question, without_options
+from ctcore.errors import AmbiguityError, without_options
 from ctcore.outside.opening import SUFFIXES
 from ctcore.review.sections import Section, Table, Verdict, says_something
 from ctcore.review.topics.data import live_tariff
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
+from ctcore.ui.importing.options_form import GivenOptions
 from ctcore.workflows.modelling import adopting
 from ctcore.workflows.modelling.adopting import AdoptionOptions, Examined
 from ctcore.workspace.records import Portfolio
@@ -36,24 +37,13 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
     if not upload:
         return
     key = f"adopting {upload.file_id} {portfolio.id}"
-    given: dict[str, Any] = st.session_state.setdefault(key, {})
-
-    def answered(question: Question, answer: str | list[str]) -> None:
-        for setting, value in question.settings(answer).items():
-            if AdoptionOptions.model_fields[setting].default == []:
-                value = [*given.get(setting, []), *([value] if isinstance(value, str) else value)]
-            given[setting] = value
-
-    if given:
-        st.button("Answer again", on_click=given.clear)
-    options = dict(given)
-    with st.popover("Say more about the file"):
-        for setting, label in _TYPED.items():
-            advice = f"{AdoptionOptions.model_fields[setting].description} One to a line."
-            lines = st.text_area(label, help=advice, key=f"{setting} {key}", height=68).splitlines()
-            options[setting] = [*given.get(setting, []), *filter(None, map(str.strip, lines))]
+    given = GivenOptions(AdoptionOptions, key)
+    options = given.draw("Say more about the file", _TYPED)
+    st.caption("There you can give a base rate, name columns or a model's features, and leave parts of the file out.")
+    given.show_answers()
     with session.attempt():
-        if st.session_state.get("examined", [None])[0] != (tried := (key, repr(options))):
+        tried = key, repr(options)
+        if st.session_state.get("examined", [None])[0] != tried:
             with uploads.on_disk(workspace, upload) as path, st.spinner("Re-rating the portfolio"):
                 try:
                     outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**options))
@@ -61,7 +51,7 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
                     outcome = doubt
             st.session_state["examined"] = tried, outcome
         if isinstance(outcome := st.session_state["examined"][1], AmbiguityError):
-            uploads.ask(outcome, key, answered)
+            uploads.ask(outcome, key, given.answer)
             return
         show.section(_findings(outcome, portfolio.summary.money.currency), heading=False)
         name = st.text_input("Call it", outcome.record.name, max_chars=100, key=f"name {key}")

@@ -86,9 +86,7 @@ class ImportDraft:
         if not self.confirmed or behind_totals == self.confirmed_for:
             return False
         self.answers, self.confirmed = [answer for answer in self.answers if answer not in self.confirmed], []
-        self.start_from(
-            chosen.with_(confirm=[name for name in chosen.confirm or [] if name == "blank-amounts"] or None)
-        )
+        self.start_from(chosen.with_(confirm=["blank-amounts"] if "blank-amounts" in (chosen.confirm or []) else None))
         return True
 
     def take_up(self, chosen: Mapping, settled: Mapping) -> bool:
@@ -171,7 +169,7 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     if draft.doubt_again(draft.chosen):
         st.rerun()
 
-    st.subheader("What will be imported", anchor=False)
+    st.subheader("What will be imported", anchor="totals")
     if draft.cache.get("built", [None])[0] != draft.chosen:
         is_large = isinstance(book, LargeBook) or len(tables[0].frame) > MOST_ROWS_AT_ONCE
         if is_large and not st.button("Work out the totals", type="primary"):
@@ -188,6 +186,8 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     signs = {each.column: each.timing for each in built.summary.profile if each.role == "unused" and each.timing}
     for note in [*built.left_out, *(f"{name} is not a factor: it {WORDS[sign]}." for name, sign in signs.items())]:
         show.note(note)
+    if not built.summary.holdout_rows:
+        st.text("Its holdout is empty. It can be monitored and priced, but to train a model, choose another holdout.")
     show.verdicts(on_import(built.summary))
     with st.expander("The reconciliation, and what became of each column"):
         show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
@@ -274,9 +274,13 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
     columns = list(tables[0].frame.columns)
     if draft.given is None:
         earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
-        draft.given = earlier.summary.mapping.for_next_file() if earlier else Mapping()
-        draft.remembered = earlier.name if earlier else ""
+        draft.given, draft.remembered = Mapping(), ""
+        if earlier:
+            draft.given, draft.remembered = earlier.summary.mapping.for_next_file(), earlier.name
+        if draft.given.holdout in ("column", "time"):  # which may be empty in an extract that is only for monitoring
+            draft.given = draft.given.with_(confirm=["no-holdout"])
     st.subheader("Confirm what each column is", anchor=False)
+    st.markdown("[Skip to what will be imported](#totals)")
     if draft.remembered:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(f"These columns match {draft.remembered}, so its mapping is filled in.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import streamlit as st
@@ -29,6 +30,62 @@ _ROLES = (
 _FACTORS = {"categorical": "Rating factors that are categories", "continuous": "Rating factors that are numbers"}
 
 
+@dataclass(frozen=True)
+class MappingBoxes:
+    """Draws the box for one setting at a time, filled in as `suggested`, and keeps what each holds in `chosen`."""
+
+    suggested: Mapping
+    columns: list[str]
+    claim_columns: list[str] | None  # if there is a claims file
+    key: str
+    chosen: dict[str, Any] = field(default_factory=dict)
+
+    def key_and_help(self, name: str) -> dict[str, Any]:
+        return {"key": f"{name} {self.key}", "help": Mapping.model_fields[name].description}
+
+    def column(self, name: str, label: str, options: list[str] | None = None) -> None:
+        """Draw the choice of one column or none: by default, of the policy file."""
+        offered, now = ["", *(options or self.columns)], getattr(self.suggested, name)
+        index = offered.index(now) if now in offered else 0
+        self.chosen[name] = st.selectbox(label, offered, index, lambda c: c or "(none)", **self.key_and_help(name))
+
+    def several_columns(self, name: str, label: str) -> None:
+        now = getattr(self.suggested, name) or []
+        self.chosen[name] = st.multiselect(label, self.columns, now, **self.key_and_help(name))
+
+    def choice(self, name: str, label: str) -> None:
+        """Draw the choice of one of the values that a setting allows."""
+        kind, now = Mapping.model_fields[name].annotation, getattr(self.suggested, name)
+        options = [value for part in (kind, *get_args(kind)) for value in get_args(part) if isinstance(value, str)]
+        self.chosen[name] = st.selectbox(
+            label,
+            options,
+            options.index(now) if now else None,
+            lambda value: "SAS" if value == "sas" else value.replace("-", " ").capitalize(),
+            placeholder={"end_date": "Exclusive", "exposure_unit": "Years"}.get(name, "Tell from the file"),
+            **self.key_and_help(name),
+        )
+
+    def text(self, name: str, label: str, **more: Any) -> None:
+        self.chosen[name] = st.text_input(label, getattr(self.suggested, name) or "", **more, **self.key_and_help(name))
+
+    def number(self, name: str, label: str, **more: Any) -> None:
+        now = getattr(self.suggested, name)
+        self.chosen[name] = st.number_input(label, value=now, **more, **self.key_and_help(name))
+
+    def lines(self, name: str, label: str, example: str) -> None:
+        """Draw the box for a list, with an entry to a line."""
+        now = "\n".join(getattr(self.suggested, name) or [])
+        text = st.text_area(label, now, placeholder=example, **self.key_and_help(name))
+        self.chosen[name] = [line.strip() for line in text.splitlines() if line.strip()]
+        self.leave_open(name)
+
+    def leave_open(self, name: str) -> None:
+        """Keep a setting to be suggested if its box was left empty, since that answers nothing."""
+        if not self.chosen[name] and getattr(self.suggested, name) is None:
+            self.chosen[name] = None
+
+
 def mapping_form(
     suggested: Mapping,
     columns: list[str],
@@ -37,238 +94,187 @@ def mapping_form(
     suggest: Callable[[Mapping], Mapping],
 ) -> Mapping:
     """Draw a box for each setting, filled in as `suggested`, and return what the boxes now say."""
-    chosen: dict[str, Any] = {}
-
-    def common(name: str) -> dict[str, Any]:
-        return {"key": f"{name} {key}", "help": Mapping.model_fields[name].description}
-
-    def column(name: str, label: str, options: list[str] = columns) -> None:
-        now = getattr(suggested, name)
-        chosen[name] = st.selectbox(
-            label,
-            ["", *options],
-            1 + options.index(now) if now in options else 0,
-            lambda c: c or "(none)",
-            **common(name),
-        )
-
-    def choice(name: str, label: str) -> None:
-        kind, now = Mapping.model_fields[name].annotation, getattr(suggested, name)
-        options = [value for part in (kind, *get_args(kind)) for value in get_args(part) if isinstance(value, str)]
-        index = options.index(now) if now else None
-        chosen[name] = st.selectbox(
-            label,
-            options,
-            index,
-            lambda v: "SAS" if v == "sas" else v.replace("-", " ").capitalize(),
-            placeholder={"end_date": "Exclusive", "exposure_unit": "Years"}.get(name, "Tell from the file"),
-            **common(name),
-        )
-
-    def lines(name: str, label: str, example: str) -> None:
-        now = getattr(suggested, name)
-        text = st.text_area(label, "\n".join(now or []), placeholder=example, **common(name))
-        chosen[name] = [line.strip() for line in text.splitlines() if line.strip()] or (None if now is None else [])
-
-    def time_and_holdout() -> None:
-        column("time", "Time")
-        chosen["holdout"] = st.selectbox(
-            "Holdout",
-            list(_HOLDOUTS),
-            list(_HOLDOUTS).index(suggested.holdout or "random"),
-            _HOLDOUTS.__getitem__,
-            **common("holdout"),
-        )
-        if chosen["holdout"] == "column":
-            column("holdout_column", "Holdout column")
-            chosen["holdout_value"] = st.text_input(
-                "Holdout value", suggested.holdout_value or "", **common("holdout_value")
-            )
-        elif chosen["holdout"] == "time":
-            chosen["holdout_from"] = st.text_input(
-                "Hold out from", suggested.holdout_from or "", placeholder="The latest fifth", **common("holdout_from")
-            )
-        else:
-            chosen["holdout_share"] = st.number_input(
-                "Share held out", value=suggested.holdout_share, step=0.05, **common("holdout_share")
-            )
-
-    def factors() -> list[str]:
-        audited = suggested.audit_only or []
-        chosen["audit_only"] = st.multiselect(
-            "Audit-only columns, such as sex", columns, audited, **common("audit_only")
-        )
-        label = "Further outcomes, known only afterwards"
-        chosen["outcomes"] = st.multiselect(label, columns, suggested.outcomes or [], **common("outcomes"))
-        chosen.update(_factors(suggested, suggested.with_(**chosen), columns, key, suggest))
-        names: list[str] = chosen["categorical"] + chosen["continuous"]
-        return names
-
+    boxes = MappingBoxes(suggested, columns, claim_columns, key)
+    rows = [(_cover, _claims, _holdout), (_amounts, _premiums, _perils)]
     if suggested.holds_offers:
-        outcome, prices, holdout = st.columns(3, border=True)
-        with outcome:
-            chosen |= _outcome(suggested, columns, key)
-            column("policy", "Policy number")
-            column("channel", "Channel")
-            column("tenure", "Tenure")
-        with prices:
-            column("offer", "Price offered")
-            chosen["last_premium"] = ""
-            if not chosen["new_quotes"]:
-                column("last_premium", "Last year's premium")
-            column("market_price", "Market price")
-            column("technical_price", "Technical price")
-            label = "Other prices, predictions or claims that offers were set from"
-            set_from = st.multiselect(label, columns, suggested.set_from or [], **common("set_from"))
-            chosen["set_from"] = set_from or (
-                None if suggested.set_from is None else []
-            )  # left alone, it answers nothing
-        with holdout:
-            time_and_holdout()
-            choice("duplicates", "Duplicate rows")
-        names = factors()
-        return suggested.with_(**chosen, factors=names)
+        rows = [(_offers, _prices, _holdout)]
+    for panels in rows:
+        for place, panel in zip(st.columns(len(panels), border=True), panels, strict=True):
+            with place:
+                panel(boxes)
+    boxes.several_columns("audit_only", "Audit-only columns, such as sex")
+    boxes.several_columns("outcomes", "Further outcomes, known only afterwards")
+    boxes.chosen.update(_factors(suggested, suggested.with_(**boxes.chosen), columns, key, suggest))
+    factors = boxes.chosen["categorical"] + boxes.chosen["continuous"]
+    if not suggested.holds_offers:
+        with st.expander("What counts"):
+            _what_counts(boxes, factors)
+    return suggested.with_(**boxes.chosen, factors=factors)
 
-    cover, claims, holdout = st.columns(3, border=True)
-    with cover:
-        column("policy", "Policy number")
-        column("exposure", "Exposure (or leave it to the dates)")
-        if chosen["exposure"]:
-            choice("exposure_unit", "Exposure is in")
+
+def _cover(boxes: MappingBoxes) -> None:
+    chosen = boxes.chosen
+    chosen.update(exposure_unit=None, rate_per=None)
+    boxes.column("policy", "Policy number")
+    boxes.column("exposure", "Exposure (or leave it to the dates)")
+    if chosen["exposure"]:
+        boxes.choice("exposure_unit", "Exposure is in")
+    measured = CoverSchema.of(boxes.suggested.with_(**chosen))
+    if not measured.rate_unit.is_time:
+        boxes.number("rate_per", "Rates are per", min_value=0.001, format="%g", placeholder="A power of ten")
+    boxes.column("start", "Cover starts")
+    boxes.column("end", "Cover ends")
+    if chosen["end"]:
+        boxes.choice("end_date", "The end date is")
+    chosen.update(each_row=None, cancel_date="")
+    if not ((chosen["start"] and chosen["end"]) or (chosen["exposure"] and measured.is_time_on_cover)):
+        boxes.choice("each_row", "Each row is on cover for one")
+    if chosen["start"]:
+        boxes.column("cancel_date", "Cancellation date")
+    boxes.leave_open("cancel_date")
+    boxes.column("vehicles", "Number of risks on a row, such as a fleet's")
+    boxes.leave_open("vehicles")
+
+
+def _claims(boxes: MappingBoxes) -> None:
+    chosen, claim_columns = boxes.chosen, boxes.claim_columns
+    if claim_columns is None:
+        count_box = st.container()
+        boxes.lines("perils", "Or perils in columns, one to a line", "Peril=count column:amount column")
+        if chosen["perils"]:
+            chosen["claims"] = ""
         else:
-            chosen["exposure_unit"] = None
-        measured = CoverSchema.of(suggested.with_(**chosen))
-        chosen["rate_per"] = None
-        if not measured.rate_unit.is_time:
-            chosen["rate_per"] = st.number_input(
-                "Rates are per",
-                0.001,
-                value=suggested.rate_per,
-                format="%g",
-                placeholder="A power of ten",
-                **common("rate_per"),
-            )
-        column("start", "Cover starts")
-        column("end", "Cover ends")
-        if chosen["end"]:
-            choice("end_date", "The end date is")
-        if not ((chosen["start"] and chosen["end"]) or (chosen["exposure"] and measured.is_time_on_cover)):
-            choice("each_row", "Each row is on cover for one")
-        else:
-            chosen["each_row"] = None
-        if chosen["start"]:
-            column("cancel_date", "Cancellation date")
-        if not chosen.get("cancel_date"):
-            chosen["cancel_date"] = None if suggested.cancel_date is None else ""
-        column("vehicles", "Number of vehicles on a row")
-        if not chosen["vehicles"] and suggested.vehicles is None:  # leaving the box alone answers nothing
-            chosen["vehicles"] = None
-    with claims:
-        if claim_columns is None:
-            count_box = st.container()
-            lines("perils", "Or perils in columns, one to a line", "Peril=count column:amount column")
-            if chosen["perils"]:
-                chosen["claims"] = ""
-            else:
-                with count_box:
-                    column("claims", "Claim count", [*columns, NO_COUNTS])
-        else:
-            chosen["perils"] = None
-            chosen["join"] = _keys(suggested, columns, claim_columns, key)
-            column("loss_date", "Loss date", claim_columns)
-            column("claim_id", "Claim number", claim_columns)
-            column("claim_count", "Claim count, if a row is not one claim", claim_columns)
-            if not chosen["claim_count"] and suggested.claim_count is None:  # leaving the box alone answers nothing
-                chosen["claim_count"] = None
-        column("incumbent", "Incumbent's predictions")
-        if chosen["incumbent"]:
-            choice("incumbent_is", "Those predictions are a")
-    with holdout:
-        time_and_holdout()
-    amounts, premiums, perils = st.columns(3, border=True)
-    with amounts:
-        options = columns if claim_columns is None else claim_columns
+            with count_box:
+                boxes.column("claims", "Claim count", [*boxes.columns, NO_COUNTS])
+    else:
+        chosen.update(perils=None, join=_keys(boxes.suggested, boxes.columns, claim_columns, boxes.key))
+        boxes.column("loss_date", "Loss date", claim_columns)
+        boxes.column("claim_id", "Claim number", claim_columns)
+        boxes.column("claim_count", "Claim count, if a row is not one claim", claim_columns)
+        boxes.leave_open("claim_count")
+    boxes.column("incumbent", "Incumbent's predictions")
+    if chosen["incumbent"]:
+        boxes.choice("incumbent_is", "Those predictions are a")
+
+
+def _holdout(boxes: MappingBoxes) -> None:
+    boxes.column("time", "Time")
+    index = list(_HOLDOUTS).index(boxes.suggested.holdout or "random")
+    holdout = st.selectbox("Holdout", list(_HOLDOUTS), index, _HOLDOUTS.__getitem__, **boxes.key_and_help("holdout"))
+    boxes.chosen["holdout"] = holdout
+    if holdout == "column":
+        boxes.column("holdout_column", "Holdout column")
+        boxes.text("holdout_value", "Holdout value")
+    elif holdout == "time":
+        boxes.text("holdout_from", "Hold out from", placeholder="The latest fifth")
+    else:
+        boxes.number("holdout_share", "Share held out", step=0.05)
+    if boxes.suggested.holds_offers:  # whose form has no other place for it
+        boxes.choice("duplicates", "Duplicate rows")
+
+
+def _amounts(boxes: MappingBoxes) -> None:
+    chosen, suggested = boxes.chosen, boxes.suggested
+    chosen["amount"] = ""
+    if not chosen["perils"]:
+        options, amount = boxes.claim_columns or boxes.columns, suggested.amount or ""
+        now = [amount] if amount in options else [name for name in amount.split("+") if name in options]
         label = "Claim amount (several are added up)"
-        chosen["amount"] = ""
-        if not chosen["perils"]:
-            chosen["amount"] = "+".join(
-                st.multiselect(label, options, _amounts(suggested, options), **common("amount"))
-            )
-        if chosen["amount"] or chosen["perils"]:
-            choice("amounts_are", "Amounts are")
-        if claim_columns is not None:
-            column("report_date", "Date reported or booked", claim_columns)
-        chosen["currency"] = st.text_input(
-            "Currency",
-            (suggested.currency or "").replace(NO_CURRENCY, ""),
-            max_chars=3,
-            placeholder="Tell from the file",
-            **common("currency"),
-        )
-        others = [name for name in suggested.confirm or [] if name != "blank-amounts"]
-        nil = st.checkbox("Blank amounts are nil", "blank-amounts" in (suggested.confirm or []), key=f"blanks {key}")
-        chosen["confirm"] = [*others, *["blank-amounts"] * nil] or None
-    with premiums:
-        column("premium", "Premium")
-        if chosen["premium"] or chosen["perils"] or (claim_columns is not None and chosen["amount"]):
-            choice("premium_is", "Premiums are")
-        if chosen["premium"] and chosen["cancel_date"]:
-            choice("cancelled_premium", "On a cancelled row, the premium is")
-        if chosen["premium"]:
-            column("tax", "Premium tax")
-            if chosen["tax"]:
-                choice("premium_tax", "In the premium, that tax is")
-                if chosen["premium_tax"] == "included":
-                    choice("parts_tax", "In add-ons' and perils' premiums, it is")
-        column("incumbent_cost", "Incumbent's burning cost")
-        if chosen["incumbent_cost"]:
-            choice("incumbent_cost_is", "That cost is")
-    with perils:
-        if claim_columns is not None:
-            column("peril_column", "Peril column", claim_columns)
-        lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column+column")
-        lines("add_ons", "Premiums of add-ons, which pass through, one to a line", "If empty, told from the files")
-        lines("not_covered", "Who is not covered, one peril to a line", "Peril=factor:level|level")
-        if not chosen["not_covered"]:
-            find = st.checkbox("Tell that from the files", suggested.not_covered is None, key=f"find cover {key}")
-            chosen["not_covered"] = None if find else []
-    names = factors()
-    with st.expander("What counts"):
-        vouched = suggested.known_at_inception
-        chosen["known_at_inception"] = st.multiselect(
-            "Factors that look like outcomes, but were known when cover began",
-            names,
-            [name for name in vouched or [] if name in names],
-            key=f"known at inception {names} {key}",
-        ) or (None if vouched is None else [])  # leaving the box alone answers nothing
-        counting, dating = st.columns(2)
-        with counting:
-            choice("duplicates", "Duplicate rows")
-            choice("overlaps", "Overlapping cover")
-            choice("adjustment_premium", "On a mid-term adjustment's row, the premium is")
-            choice("claim_gaps", "Stretches of cover with no claims")
-            if claim_columns is not None:
-                choice("claim_rows", "Rows that share a claim number are")
-                choice("year_is", "A policy row's year is by")
-                choice("nil_claims", "Nil claims")
-                choice("recoveries", "Recoveries")
-        with dating:
-            chosen["immature_months"] = st.number_input(
-                "Immature months to leave out", value=suggested.immature_months, **common("immature_months")
-            )
-            choice("day_origin", "Day numbers are counted as in")
-            if claim_columns is not None:
-                choice("claims_day_origin", "In the claims file, as in")
-                chosen["peril"] = st.text_input("Count only this peril", suggested.peril or "", **common("peril"))
-    return suggested.with_(**chosen, factors=names)
+        chosen["amount"] = "+".join(st.multiselect(label, options, now, **boxes.key_and_help("amount")))
+    if chosen["amount"] or chosen["perils"]:
+        boxes.choice("amounts_are", "Amounts are")
+    if boxes.claim_columns:
+        boxes.column("report_date", "Date reported or booked", boxes.claim_columns)
+    currency = (suggested.currency or "").replace(NO_CURRENCY, "")
+    chosen["currency"] = st.text_input(
+        "Currency", currency, max_chars=3, placeholder="Tell from the file", **boxes.key_and_help("currency")
+    )
+    confirmed = [name for name in suggested.confirm or [] if name != "blank-amounts"]
+    are_nil = st.checkbox(
+        "Blank amounts are nil", "blank-amounts" in (suggested.confirm or []), key=f"blanks {boxes.key}"
+    )
+    chosen["confirm"] = [*confirmed, "blank-amounts"] if are_nil else confirmed or None
+
+
+def _premiums(boxes: MappingBoxes) -> None:
+    chosen = boxes.chosen
+    boxes.column("premium", "Premium")
+    if chosen["premium"] or chosen["perils"] or (boxes.claim_columns and chosen["amount"]):
+        boxes.choice("premium_is", "Premiums are")
+    if chosen["premium"] and chosen["cancel_date"]:
+        boxes.choice("cancelled_premium", "On a cancelled row, the premium is")
+    if chosen["premium"]:
+        boxes.column("tax", "Premium tax")
+        if chosen["tax"]:
+            boxes.choice("premium_tax", "In the premium, that tax is")
+            if chosen["premium_tax"] == "included":
+                boxes.choice("parts_tax", "In add-ons' and perils' premiums, it is")
+    boxes.column("incumbent_cost", "Incumbent's burning cost")
+    if chosen["incumbent_cost"]:
+        boxes.choice("incumbent_cost_is", "That cost is")
+
+
+def _perils(boxes: MappingBoxes) -> None:
+    if boxes.claim_columns:
+        boxes.column("peril_column", "Peril column", boxes.claim_columns)
+    boxes.lines("peril_premiums", "Premiums by peril, one to a line", "Peril=column+column")
+    boxes.lines("add_ons", "Premiums of add-ons, which pass through, one to a line", "If empty, told from the files")
+    boxes.lines("not_covered", "Who is not covered, one peril to a line", "Peril=factor:level|level")
+    if not boxes.chosen["not_covered"]:
+        is_open = boxes.suggested.not_covered is None
+        find = st.checkbox("Tell that from the files", is_open, key=f"find cover {boxes.key}")
+        boxes.chosen["not_covered"] = None if find else []
+
+
+def _what_counts(boxes: MappingBoxes, factors: list[str]) -> None:
+    boxes.chosen["known_at_inception"] = st.multiselect(
+        "Factors that look like outcomes, but were known when cover began",
+        factors,
+        [name for name in boxes.suggested.known_at_inception or [] if name in factors],
+        key=f"known at inception {factors} {boxes.key}",
+    )
+    boxes.leave_open("known_at_inception")
+    counting, dating = st.columns(2)
+    with counting:
+        boxes.choice("duplicates", "Duplicate rows")
+        boxes.choice("overlaps", "Overlapping cover")
+        boxes.choice("adjustment_premium", "On a mid-term adjustment's row, the premium is")
+        boxes.choice("claim_gaps", "Stretches of cover with no claims")
+        if boxes.claim_columns:
+            boxes.choice("claim_rows", "Rows that share a claim number are")
+            boxes.choice("year_is", "A policy row's year is by")
+            boxes.choice("nil_claims", "Nil claims")
+            boxes.choice("recoveries", "Recoveries")
+    with dating:
+        boxes.number("immature_months", "Immature months to leave out")
+        boxes.choice("day_origin", "Day numbers are counted as in")
+        if boxes.claim_columns:
+            boxes.choice("claims_day_origin", "In the claims file, as in")
+            boxes.text("peril", "Count only this peril")
+
+
+def _offers(boxes: MappingBoxes) -> None:
+    boxes.chosen.update(_outcome(boxes.suggested, boxes.columns, boxes.key))
+    boxes.column("policy", "Policy number")
+    boxes.column("channel", "Channel")
+    boxes.column("tenure", "Tenure")
+
+
+def _prices(boxes: MappingBoxes) -> None:
+    boxes.column("offer", "Price offered")
+    boxes.chosen["last_premium"] = ""
+    if not boxes.chosen["new_quotes"]:
+        boxes.column("last_premium", "Last year's premium")
+    boxes.column("market_price", "Market price")
+    boxes.column("technical_price", "Technical price")
+    boxes.several_columns("set_from", "Other prices, predictions or claims that offers were set from")
+    boxes.leave_open("set_from")
 
 
 def _outcome(suggested: Mapping, columns: list[str], key: str) -> dict[str, Any]:
     """Draw the boxes for what kind of offer a row is, and whether it was taken up."""
-    kinds, meanings = (
-        {False: "Renewal offers", True: "Quotes for new business"},
-        {"renewed": "Taken up", "lapsed": "Not taken up"},
-    )
+    kinds = {False: "Renewal offers", True: "Quotes for new business"}
+    meanings = {"renewed": "Taken up", "lapsed": "Not taken up"}
     are_quotes = st.selectbox(
         "The rows are", list(kinds), int(bool(suggested.new_quotes)), kinds.__getitem__, key=f"new quotes {key}"
     )
@@ -291,11 +297,6 @@ def _keys(suggested: Mapping, columns: list[str], claim_columns: list[str], key:
         theirs = st.selectbox(label, claim_columns, index, key=f"join {ours} {key}")
         join.append(ours if theirs in (ours, None) else f"{ours}={theirs}")
     return join
-
-
-def _amounts(mapping: Mapping, options: list[str]) -> list[str]:
-    amount = mapping.amount or ""
-    return [amount] if amount in options else [name for name in amount.split("+") if name in options]
 
 
 def _with_a_role(mapping: Mapping, columns: list[str]) -> set[str]:

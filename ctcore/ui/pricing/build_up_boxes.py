@@ -74,13 +74,11 @@ class BuildUpBoxes:
             first.text(cover)
             figures = {}
             for item, place in zip(COVER_ITEMS, places, strict=True):
-                label, was = (
-                    show.literal(f"{_TITLES[item]} for {cover}"),
-                    getattr(stored.get(folded(cover)), item, None),
-                )
+                label = show.literal(f"{_TITLES[item]} for {cover}")
+                was = getattr(stored.get(folded(cover)), item, None)
                 figures[item] = self._box(place, item, label, was, label_visibility="collapsed")
-            if own := _given(figures):
-                by_cover.append({"cover": cover} | own)
+            if given := _given(figures):
+                by_cover.append({"cover": cover} | given)
         return by_cover
 
     def _box(self, place: Any, item: str, label: str, stored: float | None, **more: Any) -> float | None:

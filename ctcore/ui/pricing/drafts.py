@@ -18,6 +18,7 @@ from ctcore.workspace.records import Draft
 
 
 def change_list(findings: Findings, draft: Draft, tables: ProposalTables) -> None:
+    """List a draft's changes, and offer a preparer to take them back."""
     workspace, review = findings.workspace, findings.review
     st.subheader("The changes", anchor=False)
     show.blocks(proposal.change_list(tables) or ["None yet: these are the fitted model's own rates."], "changes")
@@ -41,11 +42,12 @@ def change_list(findings: Findings, draft: Draft, tables: ProposalTables) -> Non
 
 
 def make_proposal(findings: Findings, draft: Draft) -> None:
+    """Offer a preparer to make a proposal of a draft."""
     if not session.may("preparer"):
         return
     workspace, review = findings.workspace, findings.review
     st.subheader("Put it to the committee", anchor=False)
-    progress.job_list(kind="proposal")
+    progress.job_list(lambda job: isinstance(tasks.task_of(job), tasks.ProposalTask))
     form = Form(workspace, f"propose {review.id}", versions.draft_of(review.id))
     with st.form(form.key, border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input(max_chars=100, **form.box("Name of the proposal"))

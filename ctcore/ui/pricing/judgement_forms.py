@@ -31,6 +31,7 @@ def target_of(percent: float, fixed_expense: float = 0.0) -> Target:
 
 
 def target(findings: Findings) -> None:
+    """Draw the form that sets the paper's target, as one ratio or as a build-up."""
     workspace, review, now = findings.workspace, findings.review, findings.review.paper.target
     form = Form(workspace, f"target {review.id}", versions.paper_of(review.id))
     if (reopen := paper_forms.may_write(workspace, review, "the target", changes_paper=True)) is None:
@@ -74,11 +75,8 @@ def judgements(findings: Findings) -> None:
     A try is worked out at once, and stores nothing. Adopting it refits the model, and so opens a new review.
     """
     model, workspace = findings.model, findings.workspace
-    if (
-        not session.may("preparer")
-        or model.is_proposal
-        or assessing.subjects(workspace, findings.review)[2].id != model.portfolio
-    ):
+    is_own_portfolio = assessing.subjects(workspace, findings.review)[2].id == model.portfolio
+    if not session.may("preparer") or model.is_proposal or not is_own_portfolio:
         return
     given, kept = model.recipe.judgements, f"tries {findings.review.id}"
     tries: dict[str, tuple[Judgements, Basis]] = st.session_state.setdefault(kept, {})
@@ -95,7 +93,8 @@ def judgements(findings: Findings) -> None:
         )
     if asked or adopted:
         with session.attempt():
-            if not (differences := (changed := Judgements(**chosen())).differences(given)):
+            changed = Judgements(**chosen())
+            if not (differences := changed.differences(given)):
                 raise InputError("Those are this review's own judgements. Change one first.")
             if adopted:
                 task = tasks.refit(workspace, findings.review, judgements=changed)
@@ -103,7 +102,8 @@ def judgements(findings: Findings) -> None:
                 return
             with st.spinner("Working out the effect"):
                 basis = bases.tried(workspace, model, changed)
-            tries.pop(name := "; ".join(differences), None)
+            name = "; ".join(differences)
+            tries.pop(name, None)  # so that it is the latest again
             tries[name] = changed, basis
     if tries:
         basis = next(reversed(tries.values()))[1]

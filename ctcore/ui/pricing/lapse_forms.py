@@ -11,7 +11,7 @@ from ctcore.review.topics.lapses import presenting as lapses
 from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
-from ctcore.ui.pricing.rate_forms import Editor, Make, as_share, percent_box, required
+from ctcore.ui.pricing.rate_forms import Editor, Make, as_share, in_percent, percent_box, required, unless_standing
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.pricing import proposing, retention
 from ctcore.workspace.records import Model
@@ -43,13 +43,11 @@ def invite(editor: Editor) -> None:
     """Tell a preparer that the draft allows for no lapses, and offer the likeliest retention model."""
     workspace, review = editor.findings.workspace, editor.findings.review
     if not (models := retention.candidates(workspace, review)):
-        st.markdown(
-            "These figures assume that the same policies renew. To allow for lapses, open **Lapses**, under the chart."
-        )
+        st.markdown("To allow for lapses, open **Lapses**, under the chart.")
         return
     form = editor.form("invitation")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.text(f"These figures assume that the same policies renew. There is a retention model: {models[0].name}.")
+        st.text(f"To allow for lapses, there is a retention model: {models[0].name}.")
         if form.pressed("Use it", help="To choose another, or give your own view, open Lapses under the chart."):
             assumed = kinds.Lapses(model=models[0].id, reason="The retention model that was reviewed in this workspace")
             form.do(lambda: proposing.add(workspace, review, [assumed]))
@@ -67,26 +65,26 @@ def of_lapses(editor: Editor, changes: kinds.Changes) -> None:
         make = _of_model(form, models, assumed) if source == MODEL else _of_judgement(form, assumed)
         editor.apply(form, make)
     if source == JUDGEMENT:
+        advice = (
+            "" if models else " To learn them from data instead, import renewal offers on Portfolios, and review them."
+        )
         st.caption(
             "The sensitivity is the percentage off the odds of renewing for each 1% on the price. At 3, a rise of 5% "
-            "takes a retention of 85% to 83%. The paper labels these figures as your judgement."
-            + " To learn them from data instead, import renewal offers on Portfolios, and review them."
-            * (not models)
+            f"takes a retention of 85% to 83%. The paper labels these figures as your judgement.{advice}"
         )
     if assumed:
         _target(editor, changes)
 
 
-def _unless_standing(new: dict[str, Any], reason: str, old: kinds.AnyChange | None) -> Sequence[kinds.AnyChange]:
-    (change,), unsigned = kinds.validated([new | {"reason": reason}]), {"reason", "author", "name"}
-    return [] if old and old.model_dump(exclude=unsigned) == change.model_dump(exclude=unsigned) else [change]
+def _if_new(new: dict[str, Any], reason: str, old: kinds.AnyChange | None) -> Sequence[kinds.AnyChange]:
+    return unless_standing(kinds.validated([new | {"reason": reason}]), old)
 
 
 def _of_model(form: Form, models: list[Model], assumed: kinds.Lapses | None) -> Make:
     names = {model.id: model.name for model in models}
     first = assumed.model if assumed and assumed.model in names else models[0].id
     chosen = st.selectbox(options=list(names), format_func=names.__getitem__, **form.box("Retention model", first))
-    return lambda reason: _unless_standing({"kind": "lapses", "model": chosen}, reason, assumed)
+    return lambda reason: _if_new({"kind": "lapses", "model": chosen}, reason, assumed)
 
 
 def _of_judgement(form: Form, assumed: kinds.Lapses | None) -> Make:
@@ -103,24 +101,27 @@ def _of_judgement(form: Form, assumed: kinds.Lapses | None) -> Make:
         share = as_share(required(percent, "retention"), "retention", 5, 99.5)
         if None in typed.values():
             raise InputError("Give the sensitivity, and the least and the most that you would believe it to be.")
-        return _unless_standing({"kind": "lapses", "judgement": typed | {"retention": share}}, reason, assumed)
+        return _if_new({"kind": "lapses", "judgement": typed | {"retention": share}}, reason, assumed)
 
     return make
 
 
 def _target(editor: Editor, changes: kinds.Changes) -> None:
     aim, build_up, form = kinds.standing(changes)[0], kinds.build_up_in(changes), editor.form("target after lapses")
-    held, words = aim if isinstance(aim, kinds.TargetAfterLapses) else None, editor.findings.results.words
+    earlier = aim if isinstance(aim, kinds.TargetAfterLapses) else None
+    words = editor.findings.results.words
     measures = {
         "profit": words.heading("A year's profit" if build_up else "A year's margin"),
         "loss ratio": "A loss ratio (%)",
         "retention": "A floor on retention (%)",
     }
-    stored = None if held is None else held.value if held.measure == "profit" else round(100 * held.value, 8)
+    stored = None
+    if earlier:
+        stored = earlier.value if earlier.measure == "profit" else in_percent(earlier.value)
     st.markdown("**Aim at a figure after lapses**")
     with st.form(form.key, border=False):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            box = form.box("Aim at", held.measure if held else "profit")
+            box = form.box("Aim at", earlier.measure if earlier else "profit")
             measure = st.selectbox(options=list(measures), format_func=measures.__getitem__, **box)
             value = st.number_input(value=None, format="%.10g", **form.box("Of", stored))
 
@@ -130,7 +131,7 @@ def _target(editor: Editor, changes: kinds.Changes) -> None:
                 figure = as_share(figure, measure, *((1, 99.9) if measure == "retention" else (5, 150)))
             target = {"kind": "target after lapses", "measure": measure, "value": figure}
             expenses = {"build_up": build_up, "fixed_expense": kinds.fixed_expense_in(changes)}
-            return _unless_standing(target | expenses, reason, aim)
+            return _if_new(target | expenses, reason, aim)
 
         editor.apply(form, make, "Set the target")
     st.caption(

@@ -1,5 +1,6 @@
 """Pricing a policy in the book, a new quote, or a file of quotes."""
 
+import math
 import re
 from typing import Any
 
@@ -25,6 +26,7 @@ from ctcore.workspace.store import Workspace
 
 
 def policy_in_the_book(findings: Findings) -> None:
+    """Explain the price of one row of the portfolio, or of that row with other factors."""
     workspace, review = findings.workspace, findings.review
     row = _choose_row(findings)
     policy, number = policies.find(workspace, review, row), policies.number_of(workspace, review, row)
@@ -52,14 +54,19 @@ def _choose_row(findings: Findings) -> int:
     """Choose a row by its number or its policy. Both boxes always name the same row, which is kept in the address."""
     workspace, review, state = findings.workspace, findings.review, st.session_state
     asked = st.query_params.get("row", "")
-    row = int(asked) if re.fullmatch(r"[1-9][0-9]{0,11}", asked) else policies.first_row(workspace, review)
+    if re.fullmatch(r"[1-9][0-9]{0,11}", asked):
+        row = int(asked)
+    else:
+        row = policies.first_row(workspace, review)
+        if number := policies.number_of(workspace, review, row):
+            row = _latest_row(findings, number)
 
     def to_row(box: str) -> None:
         st.query_params["row"] = str(state[box])
 
     def to_policy() -> None:
         try:
-            st.query_params["row"] = str(next(iter(policies.rows_of(workspace, review, state["policy number"]))))
+            st.query_params["row"] = str(_latest_row(findings, state["policy number"]))
         except InputError as error:
             state["no such policy"] = str(error)
 
@@ -80,13 +87,26 @@ def _choose_row(findings: Findings) -> int:
     return row
 
 
+def _latest_row(findings: Findings, policy: str) -> int:
+    """Return a policy's latest row, which is the one with the most history behind it."""
+    return list(policies.rows_of(findings.workspace, findings.review, policy))[-1]
+
+
+def _rounded(value: object) -> object:
+    """Round a typical value as someone would type it."""
+    if not isinstance(value, float) or math.isnan(value):
+        return value
+    return float(round(value)) if abs(value) >= 100 else float(f"{value:.3g}")
+
+
 def new_quote(findings: Findings) -> None:
+    """Draw a box for each factor, starting from a typical risk, and explain the price of what they hold."""
     workspace, model = findings.workspace, findings.model
     with st.form(f"quote {model.id}"):
         st.caption("It starts as a typical risk. You can type a level that is not listed.")
         if plans.history_inputs(workspace, model):
             st.caption("Leave its history blank if it is new. Otherwise give its earlier claims, and those expected.")
-        quote = _factor_boxes(findings, policies.typical(workspace, model))
+        quote = _factor_boxes(findings, policies.typical(workspace, model).map(_rounded))
         if plans.needed_rival(model):
             rate = float(quote[INCUMBENT].iloc[0])
             quote[INCUMBENT] = st.number_input("Its rate in the current tariff", 1e-9, value=rate, format="%g")
@@ -127,6 +147,7 @@ def _factor_boxes(findings: Findings, policy: pd.DataFrame) -> pd.DataFrame:
 
 
 def file_of_quotes(findings: Findings) -> None:
+    """Price an uploaded file or an imported portfolio, and offer the prices."""
     workspace, model = findings.workspace, findings.model
     if not session.may("preparer", "approver"):
         st.info("Pricing new risks is recorded in the log, so it needs the role of preparer or approver.")

@@ -30,6 +30,8 @@ Make = Callable[[str], Sequence[AnyChange]]  # given the reason
 
 @dataclass(frozen=True)
 class Editor:
+    """The forms that add changes to one review's draft."""
+
     findings: Findings
     book: RenewalBook
 
@@ -38,6 +40,7 @@ class Editor:
         return Form(self.findings.workspace, f"rates {review} {name}", versions.draft_of(review))
 
     def apply(self, form: Form, make: Make, label: str = "Apply") -> None:
+        """Draw the box for a reason, and the button that adds the changes which `make` gives."""
         with st.container(horizontal=True, vertical_alignment="bottom"):
             reason = st.text_input(max_chars=2000, **form.box("Reason"))
             asked = form.pressed(label, submits=True, type="primary")
@@ -51,6 +54,7 @@ class Editor:
             form.do(apply)
 
     def of_factor(self, factor: Factor) -> None:
+        """Draw the choice of a change to one factor, and its form."""
         tools = {"Multiply": self._multiply, "Set": self._set, "Group": self._group}
         if factor.points:
             tools |= {"Band": self._band, "Smooth": self._smooth, "Make monotone": self._monotone}
@@ -81,10 +85,8 @@ class Editor:
         return chosen
 
     def _multiply(self, form: Form, factor: Factor) -> Make:
-        chosen, by = (
-            self._where(form, factor),
-            st.number_input(value=None, format="%g", placeholder="0.9 takes 10% off", **form.box("By")),
-        )
+        chosen = self._where(form, factor)
+        by = st.number_input(value=None, format="%g", placeholder="0.9 takes 10% off", **form.box("By"))
         return lambda reason: [kinds.Multiply(**chosen(), multiplier=required(by, "multiplier"), reason=reason)]
 
     def _set(self, form: Form, factor: Factor) -> Make:
@@ -125,6 +127,7 @@ class Editor:
         return lambda reason: [kinds.PartWay(factor=name, share=as_share(share, "share", 0, 100), reason=reason)]
 
     def table(self, factor: Factor, table: pd.DataFrame) -> None:
+        """Draw a factor's table, in which relativities can be typed."""
         columns = rate_tables.columns(self.findings.results, factor.name, table)
         formats = {"count": "%,.0f", "2": "%.2f", "3": "%.3f", "change": "%+.1f%%"}
         config: dict[str, Any] = {
@@ -162,6 +165,7 @@ class Editor:
             self.apply(form, make, "Apply the edits")
 
     def upload(self, factor: Factor, table: pd.DataFrame) -> None:
+        """Offer a factor's table to fill in, and take a file of changes."""
         template = pd.DataFrame({"factor": factor.name, "level": table["level"], "now": table["proposed"].round(4)})
         if "members" in table:
             template = template.assign(level=[_in_a_file(row) for _, row in table.iterrows()]).explode("level")
@@ -184,6 +188,7 @@ class Editor:
             self.apply(form, make, "Apply the file")
 
     def tables_only(self, changes: kinds.Changes) -> None:
+        """Show what each length of tariff costs in accuracy, and offer the choice."""
         with st.spinner("Validating each length of tariff"):
             lengths = proposing.lengths(self.findings.workspace, self.findings.review, changes)
         show.blocks(short_tariffs.to_choose_from(lengths), "lengths")
@@ -206,6 +211,7 @@ class Editor:
             self.apply(form, make)
 
     def of_all_factors(self) -> None:
+        """Offer to refit or to rebase."""
         steps: dict[str, type[kinds.Refit | kinds.Rebase]] = {
             "Refit the other factors around those changed so far": kinds.Refit,
             "Only rebase, to the fitted model's total": kinds.Rebase,
@@ -216,6 +222,7 @@ class Editor:
             self.apply(form, lambda reason: [steps[chosen](reason=reason)])
 
     def of_peril(self, factor: Factor) -> None:
+        """Offer to multiply one peril's cost, for every policy or for some values of a factor."""
         form, scopes = self.form(f"peril {factor.name}"), ["Every policy", "Some values of this factor"]
         is_whole = st.segmented_control("For", scopes, default=scopes[0], required=True, key="peril for") == scopes[0]
         with st.form(form.key, border=False):
@@ -239,6 +246,7 @@ class Editor:
         )
 
     def of_build_up(self, changes: kinds.Changes) -> None:
+        """Draw the build-up's boxes, filled in from the draft or else from the paper's target."""
         aim, target, form = kinds.standing(changes)[0], self.findings.review.paper.target, self.form("build-up")
         aim = aim if isinstance(aim, kinds.TargetBuildUp) else None
         stored = kinds.build_up_in(changes) or (target.build_up if target else None)
@@ -256,96 +264,6 @@ class Editor:
 
             self.apply(form, make)
 
-    def of_level(self, changes: kinds.Changes) -> None:
-        (aim, limits), target, response = (
-            kinds.standing(changes),
-            self.findings.review.paper.target,
-            self.findings.results.response,
-        )
-        money, form = self.book.is_premium, self.form("level")
-        if isinstance(aim, kinds.TargetBuildUp):
-            st.caption("The target is the build-up. A ratio or a change that is typed here would take its place.")
-            aim = target = None
-        elif isinstance(aim, kinds.TargetAfterLapses):
-            st.caption("The target is set under Lapses. A ratio or a change that is typed here would take its place.")
-        target = target if target and target.ratio else None
-        with st.form(form.key, border=False):
-            with st.container(horizontal=True, vertical_alignment="bottom"):
-                first = (
-                    aim.ratio if isinstance(aim, kinds.TargetRatio) else target.ratio if target and not aim else None
-                )
-                ratio = percent_box(form, "Target ratio (%)", first) if money else None
-                change = percent_box(
-                    form, "Or overall change (%)" if money else "Overall change (%)", getattr(aim, "change", None)
-                )
-                held = getattr(aim or target, "fixed_expense", 0.0)
-                expense = (
-                    st.number_input(
-                        step=1.0,
-                        format="%g",
-                        **form.box(response.words.heading(response.words.of_each("Fixed expense", "for")), float(held)),
-                    )
-                    if money
-                    else 0.0
-                )
-            with st.container(horizontal=True):
-                cap = floor = table_floor = None
-                if self.book.has_current:
-                    cap = percent_box(form, "Largest rise (%)", limits.cap if limits else None)
-                    table_floor = percent_box(form, "Limit falls in the tables (%)", _size(limits, "table_floor"))
-                    floor = percent_box(form, "Or largest fall at renewal (%)", _size(limits, "floor"))
-                least = limits.minimum if limits and limits.minimum else None
-                minimum = (
-                    st.number_input(
-                        value=None,
-                        format="%g",
-                        placeholder="None",
-                        **form.box(response.words.heading("Minimum premium"), least),
-                    )
-                    if money
-                    else None
-                )
-
-            def make(reason: str) -> list[AnyChange]:
-                new: list[AnyChange] = []
-                # Whichever of the two was just typed is the one meant.
-                typed_change = change is not None and change != _in_percent(getattr(aim, "change", None))
-                if change is not None and ratio is not None and typed_change == (ratio != _in_percent(first)):
-                    raise InputError("Give a target ratio or an overall change, not both.")
-                if change is not None and (typed_change or ratio is None):
-                    new.append(
-                        kinds.TargetChange(
-                            change=as_share(change, "change", -90, 300), fixed_expense=expense, reason=reason
-                        )
-                    )
-                elif ratio is not None:
-                    share = as_share(ratio, "target ratio", 5, 150)
-                    new.append(kinds.TargetRatio(ratio=share, fixed_expense=expense, reason=reason))
-                if floor is not None and table_floor is not None:
-                    raise InputError("Limit falls in the tables or at renewal, not both.")
-                if cap is not None or floor is not None or table_floor is not None or minimum:
-                    rise = None if cap is None else as_share(cap, "largest rise", 0, 1000)
-                    fall, in_tables = (
-                        None if percent is None else -as_share(abs(percent), "largest fall", 0, 99)
-                        for percent in (floor, table_floor)
-                    )
-                    new.append(
-                        kinds.Limits(cap=rise, floor=fall, table_floor=in_tables, minimum=minimum or 0, reason=reason)
-                    )
-                elif limits:
-                    raise InputError("To have no limits, take them out of the list of changes.")
-                standing = [old.model_dump(exclude={"reason", "author"}) for old in (aim, limits) if old]
-                return [one for one in new if one.model_dump(exclude={"reason", "author"}) not in standing]
-
-            self.apply(form, make)
-        if self.book.has_current:
-            st.caption(
-                "A limit in the tables moves new business prices too, and some renewals may still fall further. One at "
-                "renewal holds every fall, but a renewal that it leaves above the new business price is a red check."
-            )
-        if money and target and not aim:
-            st.caption("The ratio shown is the paper's target. Apply it, or type an overall change to use instead.")
-
 
 def _in_a_file(row: "pd.Series") -> list[str]:
     """Name a row of a short tariff as a file of changes must: each level by itself, and a band by its very edges."""
@@ -358,28 +276,29 @@ def _in_a_file(row: "pd.Series") -> list[str]:
 
 
 def _values_of(row: "pd.Series") -> dict[str, Any]:
+    """Return the fields of a change that pick out the values in a table's row."""
     if "members" in row and pd.isna(row["lowest"]):
         return {"levels": tuple(level for level, _ in row["members"])}
     if "members" in row and (edges := row[["at_least", "below"]].dropna()).size:
         return dict(edges.rename({"at_least": "low"}).items())
-    return (
-        where(row["level"], is_number=False)
-        if pd.isna(row["lowest"])
-        else {"low": row["lowest"], "high": row["highest"]}
-    )
+    if pd.isna(row["lowest"]):
+        return where(row["level"], is_number=False)
+    return {"low": row["lowest"], "high": row["highest"]}
 
 
-def _size(limits: kinds.Limits | None, name: str) -> float | None:
-    """Return one of the limits on a fall, without its sign."""
-    return None if (share := getattr(limits, name, None)) is None else float(abs(share))
+def unless_standing(new: Sequence[AnyChange], standing: AnyChange | None) -> list[AnyChange]:
+    """Return the changes, without any that only repeats the one that is standing."""
+    unsigned = {"reason", "author", "name"}
+    terms = standing.model_dump(exclude=unsigned) if standing else None
+    return [change for change in new if change.model_dump(exclude=unsigned) != terms]
 
 
-def _in_percent(share: float | None) -> float | None:
+def in_percent(share: float | None) -> float | None:
     return None if share is None else round(100.0 * share, 8)
 
 
 def percent_box(form: Form, label: str, share: float | None) -> float | None:
-    return st.number_input(value=None, format="%g", step=0.5, placeholder="None", **form.box(label, _in_percent(share)))
+    return st.number_input(value=None, format="%g", step=0.5, placeholder="None", **form.box(label, in_percent(share)))
 
 
 def required(value: float | None, name: str) -> float:
@@ -389,6 +308,7 @@ def required(value: float | None, name: str) -> float:
 
 
 def as_share(percent: float, name: str, low: float, high: float) -> float:
+    """Turn a typed percentage into a share, and refuse one that is not from `low` to `high`."""
     if not low <= percent <= high:
         raise InputError(f"The {name} must be between {low:g}% and {high:g}%.")
     return round(percent / 100, 10)

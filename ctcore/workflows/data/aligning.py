@@ -34,6 +34,7 @@ NONE_CAN_TEST = "The model learned from every row of this portfolio, so none can
 
 
 def trained_on(workspace: Workspace, model: Model) -> Schema:
+    """Return the schema of the portfolio that a model learned from."""
     return workspace.get(Portfolio, model.portfolio).summary.schema
 
 
@@ -49,11 +50,9 @@ def alignment(workspace: Workspace, model: Model, portfolio: Portfolio, *, teste
     History is set against what a fit expected, so a refit's `tested` fit has its own.
     """
     align = _without_history(workspace, model, portfolio)
-    return (
-        replace(align, history=risk_context(workspace, model, portfolio, tested=tested).inputs)
-        if model.recipe.history
-        else align
-    )
+    if not model.recipe.history:
+        return align
+    return replace(align, history=risk_context(workspace, model, portfolio, tested=tested).inputs)
 
 
 @cached(
@@ -90,13 +89,8 @@ def _without_history(workspace: Workspace, model: Model, portfolio: Portfolio) -
             f"This model needs each policy's rate under {RIVALS[rival].phrase}. Import the portfolio again "
             "with that column."
         )
-    return replace(
-        align,
-        tariff=(
-            [name for name in (column, START, RERATED) if name in response.columns(summary)],
-            partial(response.supplied_rates, column=column),
-        ),
-    )
+    columns = [name for name in (column, START, RERATED) if name in response.columns(summary)]
+    return replace(align, tariff=(columns, partial(response.supplied_rates, column=column)))
 
 
 def further_channel(model: Model) -> str | None:
@@ -123,13 +117,16 @@ def require_small_enough(portfolio: Portfolio, task: str, remedy: str) -> None:
 
 def check(workspace: Workspace, model: Model, portfolio: Portfolio) -> None:
     """Refuse a portfolio on which the model cannot be tested."""
+    trained = trained_on(workspace, model)
+    if bool(trained.offers) == bool(portfolio.summary.schema.offers):
+        Alignment.between(trained, portfolio.summary.schema)  # another book is best told by the factors that it lacks
     if refusal := model.modelled.mismatch(portfolio.summary):
         raise InputError(refusal)
     if portfolio.id != model.portfolio:
         require_small_enough(portfolio, "To test a model that learned from another", "Import one period at a time.")
     _without_history(workspace, model, portfolio)
     if model.recipe.history:
-        history.column_in(model.recipe.history, trained_on(workspace, model), portfolio.summary.schema)
+        history.column_in(model.recipe.history, trained, portfolio.summary.schema)
 
 
 class UnseenRows(NamedTuple):
@@ -141,8 +138,9 @@ class UnseenRows(NamedTuple):
 
 
 def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Alignment) -> UnseenRows:
-    """Return the rows that can test the model. If a refit has seen them all, they are those that its tested fit has
-    not.
+    """Return the rows that can test the model.
+
+    If a refit has seen them all, they are those that its tested fit has not.
     """
     is_own, has_tested = model.portfolio == portfolio.id, plans.has_tested_fit(model)
     if is_own and (has_tested or not model.tested):
@@ -157,7 +155,8 @@ def holdout(workspace: Workspace, model: Model, portfolio: Portfolio, align: Ali
         kept_out = fresh & held_back(workspace, portfolio)
         return UnseenRows(kept_out, "the fifth of the policies that were kept out of the update")
     phrase = "all rows" if fresh.all() else f"all but the {(~fresh).sum():,} rows that match the learning data"
-    phrase += "" if _matched_by_policy(workspace, model, align) else ", not checked by policy number"
+    if trained_on(workspace, model).policy not in align.names:
+        phrase += ", not checked by policy number"
     return UnseenRows(fresh, phrase, by_tested_fit)
 
 
@@ -221,7 +220,3 @@ def _unchanged(rows: pd.DataFrame, learned: pd.DataFrame, names: list[str], *, b
     hashes = (pd.util.hash_pandas_object(side.round({EXPOSURE: 6}), index=False) for side in sides)
     ours, theirs = (rows + rows.groupby(rows).cumcount().astype("uint64") for rows in hashes)
     return np.array(ours.isin(theirs) & (theirs.isin(ours).mean() >= 0.99))
-
-
-def _matched_by_policy(workspace: Workspace, model: Model, align: Alignment) -> bool:
-    return trained_on(workspace, model).policy in align.names

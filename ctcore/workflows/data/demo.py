@@ -28,7 +28,8 @@ def import_demo(workspace: Workspace) -> Portfolio:
 def import_offers(workspace: Workspace) -> Portfolio:
     """Store the renewal offers that the same book made on the live tariff."""
     with workspace.scratch() as folder:
-        (offers := offers_extract()).to_parquet(path := folder / "offers.parquet")
+        offers, path = offers_extract(), folder / "offers.parquet"
+        offers.to_parquet(path)
         return portfolios.import_files(workspace, path, None, OFFERS_MAPPING.with_(control_rows=len(offers)), OFFERS)
 
 
@@ -36,5 +37,6 @@ def adopt_live_tariff(workspace: Workspace, portfolio: Portfolio) -> Adopted:
     """Store the tariff that the demo's premiums were charged on."""
     options = adopting.AdoptionOptions(gives="premium", learned_from="other-data")
     with workspace.scratch() as folder:
-        (path := folder / f"{live_tariff.NAME}.xlsx").write_bytes(live_tariff.workbook())
+        path = folder / f"{live_tariff.NAME}.xlsx"
+        path.write_bytes(live_tariff.workbook())
         return adopting.store(workspace, adopting.examine(workspace, path, portfolio, options))

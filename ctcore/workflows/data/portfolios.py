@@ -76,7 +76,7 @@ def name_of(file_name: str) -> str:
 def store(
     workspace: Workspace, portfolio: ImportedPortfolio | PartitionedPortfolio, sources: dict[str, str], name: str
 ) -> Portfolio:
-    """`sources` gives the hash of each file that it was built from."""
+    """Store an imported portfolio. `sources` gives the hash of each file that it was built from."""
     workspace.actor.require("preparer")
     jobs.sweep(workspace)
     with workspace.scratch() as folder:
@@ -89,28 +89,28 @@ def remembered_mapping(workspace: Workspace, columns: Sequence[str], *, has_clai
     """Return the latest portfolio whose file had nearly these columns, among them all that its mapping needs."""
     layout = YearColumns.among(columns, one_will_do=True)
     for portfolio in reversed(workspace.records(Portfolio)):
-        schema, ours = portfolio.summary.schema, set(map(folded, columns))
+        schema, given = portfolio.summary.schema, set(map(folded, columns))
         if layout and portfolio.summary.years_in_columns:
             added = [schema.time, *([ROW_NUMBER] if schema.policy == ROW_NUMBER else [])]
-            ours = {folded(name) for name in (*map(layout.name_of, columns), *added) if name}
-        worked_out = [*schema.cover_flags, *(each.name for each in schema.derived)]
-        offered = [schema.offers.outcome, *schema.offers.prices] if schema.offers else []
-        worked_out += [name for name in portfolio.summary.mapping.price_factors if name not in offered]
-        flags = set(map(folded, worked_out))
-        theirs = set(map(folded, schema.columns)) - flags
-        roles = schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time
-        paid = [
-            name
-            for name in schema.premium.columns
-            if any(name in (p, *p.split("+")) for p in schema.cover_flags.values())
-        ]
-        names = *roles, *schema.counts, *schema.factors, *paid, *offered
-        names += tuple(name for each in schema.derived for name in each.columns)
-        needed = {folded(name) for name in names if name} - flags
-        alike = len(ours & theirs) >= 0.8 * len(ours | theirs)
-        if alike and needed <= ours and (schema.claims_file or not has_claims_file):
+            given = {folded(name) for name in (*map(layout.name_of, columns), *added) if name}
+        had, needed = _columns_had_and_needed(portfolio)
+        is_alike = len(given & had) >= 0.8 * len(given | had)
+        if is_alike and needed <= given and (schema.claims_file or not has_claims_file):
             return portfolio
     return None
+
+
+def _columns_had_and_needed(portfolio: Portfolio) -> tuple[set[str], set[str]]:
+    """Return the folded names of the columns that a portfolio's file had, and of those that its mapping needs."""
+    schema = portfolio.summary.schema
+    offered = [schema.offers.outcome, *schema.offers.prices] if schema.offers else []
+    from_prices = [name for name in portfolio.summary.mapping.price_factors if name not in offered]
+    worked_out = set(map(folded, [*schema.cover_flags, *(each.name for each in schema.derived), *from_prices]))
+    behind_flags = {name for premium in schema.cover_flags.values() for name in (premium, *premium.split("+"))}
+    needed = [schema.cover.exposure, schema.cover.start, schema.cover.end, schema.policy, schema.time]
+    needed += [*schema.counts, *schema.factors, *offered, *behind_flags.intersection(schema.premium.columns)]
+    needed += [name for each in schema.derived for name in each.columns]
+    return set(map(folded, schema.columns)) - worked_out, {folded(name) for name in needed if name} - worked_out
 
 
 def mapping_json(portfolio: Portfolio) -> bytes:
@@ -123,9 +123,10 @@ def excluded_csv(workspace: Workspace, portfolio: Portfolio) -> bytes:
 
 
 def as_csv(frame: pd.DataFrame, *, is_continued: bool = False) -> bytes:
-    """For spreadsheets: text that would be taken for a formula gets a leading apostrophe.
+    """Return a frame as a CSV file that is safe to open in a spreadsheet.
 
-    Control characters are written out, as in documents. Rows that continue a file have no header.
+    Text that would be taken for a formula gets a leading apostrophe, and control characters are written out. Rows that
+    continue a file have no header.
     """
 
     def guarded(text: "pd.Series") -> "pd.Series":
@@ -134,12 +135,9 @@ def as_csv(frame: pd.DataFrame, *, is_continued: bool = False) -> bytes:
         risky = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(r"[+-]?[\d.,]+")
         return text.mask(risky, "'" + text)
 
-    safe = pd.DataFrame(
-        {
-            place: c if c.dtype.kind in "fiubM" else guarded(c.astype("str"))
-            for place, (_, c) in enumerate(frame.items())
-        }
-    )
+    # By place, since two columns may share a name.
+    columns = [column if column.dtype.kind in "fiubM" else guarded(column.astype("str")) for _, column in frame.items()]
+    safe = pd.DataFrame(dict(enumerate(columns)))
     if is_continued:
         return str(safe.to_csv(index=False, header=False)).encode()
     header = guarded(pd.Series([str(name).lstrip("_") for name in frame.columns], dtype="str"))

@@ -148,7 +148,7 @@ def reconciled(summary: Summary, rows: pd.DataFrame, premiums: Floats) -> Premiu
 
 
 def beside(adopted: Adopted, summary: Summary, reconciliation: PremiumReconciliation | None) -> AdoptedRates:
-    """Say how it stands beside a portfolio."""
+    """Describe adopted rates as they stand beside a portfolio."""
     if reconciliation and not reconciliation.is_on_tariff:
         if not adopted.tariff_is:
             raise InputError(
@@ -183,9 +183,16 @@ def rerate(
     rival: Adopted | None,
     executor: Executor | None = None,
 ) -> Portfolio:
-    """Store a portfolio with the rates of the tariff or model in force, of a rival, or of both."""
+    """Store a portfolio with the rates of the tariff or model in force, of a rival, or of both.
+
+    One that was re-rated already keeps whichever of the two is not given.
+    """
     workspace.actor.require("preparer")
     if portfolio.rerated_from:
+        if not in_force and portfolio.summary.in_force:
+            in_force = workspace.get(Adopted, portfolio.summary.in_force.adopted)
+        if not rival and portfolio.summary.rival:
+            rival = workspace.get(Adopted, portfolio.summary.rival.adopted)
         portfolio = workspace.get(Portfolio, portfolio.rerated_from)
     dataset = workspace.dataset(portfolio)
     live, other = ((each, rates_of(workspace, each.id)) if each else None for each in (in_force, rival))

@@ -186,9 +186,7 @@ def _compare_scores(compared: Recomputation, stored: Scored, again: Scored) -> N
 def _compare_verdicts(
     compared: Recomputation, workspace: Workspace, review: Review, stated: list[Verdict]
 ) -> list[str]:
-    """Judge each verdict again by the rule that gave it, where that is still here. Return the ids of those that
-    were.
-    """
+    """Judge each verdict again by the rule that gave it, where that is still here, and return those verdicts' ids."""
     # The stored tables were compared already. Judging on them keeps rounding, or a newer table, from moving a colour.
     results = assessing.results_of(workspace, review)
     from ctcore.legacy import verdicts as format_1

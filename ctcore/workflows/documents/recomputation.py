@@ -49,7 +49,5 @@ class Recomputation:
 
 
 def _in_one_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Sort any segments by id. They are ranked by size, and a factor's two levels tie, so rounding decides their
-    order.
-    """
+    """Sort any segments by id, since rounding decides the order of those that tie."""
     return table.sort_values(SEGMENT, ignore_index=True) if set(SEGMENT) <= set(table.columns) else table

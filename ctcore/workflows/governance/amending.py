@@ -73,6 +73,7 @@ def reviewed_models(workspace: Workspace) -> list[Model]:
 
 
 def withdraw_unreviewed(workspace: Workspace, ids: set[str], reason: str) -> None:
+    """Withdraw any of these models on which no review was ever opened."""
     with workspace.changing() as change:
         unreviewed = ids - {model.id for model in reviewed_models(workspace)}
         for model in (model for model in workspace.records(Model) if model.id in unreviewed):

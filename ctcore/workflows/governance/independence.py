@@ -28,9 +28,9 @@ def shared_browser(workspace: Workspace, review: Review) -> list[str]:
     """Return a note, if the actor's browser has also worked under the name of someone who is involved."""
     register, used = people.register(workspace), workspace.actor.also_used
     shared = [other for other in involved(review) if any(register.same(other, name) for name in used)]
-    return (
-        [f"Signed in a browser that was also used as {listed(shared, 20)}, who prepared or owns this"] if shared else []
-    )
+    if not shared:
+        return []
+    return [f"Signed in a browser that was also used as {listed(shared, 20)}, who prepared or owns this"]
 
 
 def nobody_to_decide(register: Register, review: Review, approver: str, approvers: Collection[str]) -> str | None:
@@ -52,19 +52,21 @@ def objection(register: Register, review: Review, name: str, act: str) -> str | 
     for other, part in parts:
         if register.may_be(name, other):
             return (
-                f"{name} may be {other}, who {part}, so cannot {act}. If they are two people, say so on the People "
-                "page."
+                f"{name} may be {other}, who {part}, so cannot {act}. If they are two people, say so under "
+                "Audit log and people."
             )
     return None
 
 
 def own_objection(workspace: Workspace, review: Review, act: str) -> str | None:
+    """Say why the actor cannot do this `act`, if they cannot."""
     register = people.register(workspace).seen_by(workspace.actor)
     reason = objection(register, review, workspace.actor.name, act)
     return reason or (lacking_a_login(register, review) if workspace.actor.verified else None)
 
 
 def require(workspace: Workspace, review: Review, act: str) -> None:
+    """Refuse an actor who is not independent enough for this `act`."""
     if reason := own_objection(workspace, review, act):
         raise InputError(reason)
 
@@ -78,6 +80,6 @@ def lacking_a_login(register: Register, review: Review) -> str | None:
         if not ((person := register.find(name)) and person.logins):
             return (
                 f"{name} owns or prepared this model, but has no login in the register, so could decide their own "
-                "paper. A preparer can tie one to them on the People page."
+                "paper. A preparer can tie one to them under Audit log and people."
             )
     return None

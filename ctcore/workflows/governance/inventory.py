@@ -12,8 +12,9 @@ from ctcore.review.topics.adequacy.judgements import with_range
 from ctcore.wording import Style, day, listed, moment
 from ctcore.workflows.governance import monitoring
 from ctcore.workflows.modelling import assessing, bases
-from ctcore.workspace import reviews
-from ctcore.workspace.records import Assessment, Model, Portfolio, Report, Retired
+from ctcore.workspace import people, reviews
+from ctcore.workspace.jobs import Job
+from ctcore.workspace.records import Assessment, Draft, Model, Portfolio, Report
 from ctcore.workspace.reviews import Review
 from ctcore.workspace.store import Workspace
 
@@ -22,9 +23,7 @@ def standing(review: Review) -> str:
     """Say how a review that was approved now stands."""
     if signed := review.approval:
         return f"Version {signed.version}, {signed.outcome} by {signed.signer} on {day(signed.at)}"
-    assert review.retirement
-    why = review.retirement.reason if isinstance(review.retirement, Retired) else "a later version was rejected"
-    return f"Retired by {review.retirement.author} on {day(review.retirement.logged_at)}: {why}"
+    return f"Retired {review.how_retired}"
 
 
 def signed_pack(workspace: Workspace, review: Review) -> Report:
@@ -32,25 +31,61 @@ def signed_pack(workspace: Workspace, review: Review) -> Report:
     return workspace.get(Report, next(d.report for d in review.decisions if d.signature == review.approval))
 
 
-def most_pressing(workspace: Workspace) -> tuple[Review, str] | None:
-    """Return the review that matters now, and why: one awaiting a decision, else the newest in draft or in force."""
-    newest = reviews.every(workspace)[::-1]
-    if submitted := next((review for review in newest if review.status == "submitted"), None):
-        return (
-            submitted,
-            f"Version {submitted.version} is waiting for {submitted.approver or 'any approver'} to decide.",
-        )
-    in_force = {review.id for review in reviews.in_force(workspace).values()}
-    for review in newest:
-        if review.status in ("draft", "deferred"):
-            return review, f"Version {review.version} is {'a draft' if review.status == 'draft' else 'deferred'}."
-        if review.id in in_force and review.approval:
-            return review.at_version(review.approval.version), f"In force for {review.opening.book}."
-    return (newest[0], "This is the latest review. It is not in force.") if newest else None
+def waiting(workspace: Workspace) -> list[Review]:
+    """List the reviews on which someone is to act, oldest first.
+
+    One that was not submitted stops waiting when another of its book is approved, until it is next worked on.
+    """
+    every = {review.id: review for review in reviews.every(workspace)}
+    approvals = [decision for decision in reviews.decisions(workspace) if decision.signature.is_approval]
+    approved_at = {every[decision.review].opening.book: decision.entry["number"] for decision in approvals}
+    drafted_at = {draft.review: draft.entry["number"] for draft in workspace.records(Draft)}
+
+    def is_waiting(review: Review) -> bool:
+        if review.status not in ("draft", "deferred"):
+            return review.status == "submitted"
+        latest = review.events[-1] if review.events else review.opening
+        worked_at = max(latest.entry["number"], drafted_at.get(review.id, 0))
+        return bool(worked_at > approved_at.get(review.opening.book, 0))
+
+    return list(filter(is_waiting, every.values()))
+
+
+def most_pressing(workspace: Workspace) -> Review:
+    """Return the review that the actor should see first. There must be one.
+
+    That is one that awaits a decision; or else the newest that is in force, or is a draft of their own.
+    """
+    newest, register = reviews.every(workspace)[::-1], people.register(workspace)
+    submitted = [review for review in newest if review.status == "submitted"]
+    ids = {review.id for review in reviews.in_force(workspace).values()}
+    for review in waiting(workspace):
+        if any(register.same(workspace.actor.name, preparer) for preparer in review.preparers):
+            ids.add(review.id)
+    return (submitted or [review for review in newest if review.id in ids] or newest)[0]
+
+
+def position(workspace: Workspace, review: Review) -> tuple[Review, str]:
+    """Return the version of a review that matters now, and a sentence on where it stands."""
+    if review.status == "submitted":
+        return review, f"Version {review.version} is waiting for {review.approver or 'any approver'} to decide."
+    if review.status in ("draft", "deferred"):
+        return review, f"Version {review.version} is {'a draft' if review.status == 'draft' else 'deferred'}."
+    if review.approval and reviews.is_in_force(workspace, review):
+        return review.at_version(review.approval.version), f"In force for {review.opening.book}."
+    return review, f"Version {review.version} was {review.status}. It is not in force."
+
+
+def concerns_the_actor(workspace: Workspace, job: Job) -> bool:
+    """Say whether a job is the actor's own and, if it is done, whether its review is a draft that is still waiting."""
+    if job.task.get("actor", {}).get("name") != workspace.actor.name:
+        return False
+    return job.state != "done" or any(r.id == job.result and r.status == "draft" for r in waiting(workspace))
 
 
 def inventory(workspace: Workspace, today: date) -> list[Section]:
-    in_force, overdue, waiting = [], [], []
+    """Write the sections on what is in force, breached, waiting and overdue."""
+    in_force, overdue, to_act_on = [], [], []
     breaches: list[list[str]] = []
     monitored: dict[str, monitoring.MonitoringReport | None] = {}
     for book, review in reviews.last_approved(workspace).items():
@@ -69,12 +104,12 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
         finding = monitored.get(review.id)
         unanswered = finding.unanswered if finding else monitoring.unanswered(workspace, review)
         breaches += [[review.name, breach.finding] for breach in unanswered]
-        if review.status in ("draft", "deferred", "submitted"):
-            whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
-            waiting.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])
         for action in review.open_actions.values():
             if action.due < today:
                 overdue.append([review.name, action.text, action.owner, day(action.due)])
+    for review in waiting(workspace):
+        whom = (review.approver or "Any approver") if review.status == "submitted" else listed(review.preparers)
+        to_act_on.append([review.name, f"{review.status.capitalize()}, version {review.version}", whom])
 
     def section(title: str, headings: list[str], rows: list[list[str]], otherwise: str) -> Section:
         block: Block = Table.of_text("", headings, rows) if rows else otherwise
@@ -88,15 +123,13 @@ def inventory(workspace: Workspace, today: date) -> list[Section]:
             "No model has been approved yet.",
         ),
         *([section("Breaches waiting for an answer", ["Review", "Breach"], breaches, "")] if breaches else []),
-        section("Waiting", ["Review", "Status", "Waiting for"], waiting, "No review is waiting."),
+        section("Waiting", ["Review", "Status", "Waiting for"], to_act_on, "No review is waiting."),
         section("Overdue", ["Review", "What", "Owner", "Due"], overdue, "Nothing is overdue."),
     ]
 
 
 def outdated_indications(workspace: Workspace) -> list[str]:
-    """Return a warning for each signed review whose indicated change today's method puts outside its range, or the
-    reverse.
-    """
+    """Return a warning for each signed review whose indicated change disagrees with that by today's method."""
     warnings = []
     for review in reviews.every(workspace):
         if not review.approval:
@@ -120,6 +153,7 @@ def outdated_indications(workspace: Workspace) -> list[str]:
 
 
 def model_scores(workspace: Workspace) -> Section:
+    """Tabulate every model's scores on its holdout, newest first."""
     rows, names = [], Counter(model.name for model in workspace.records(Model))
     for assessment in reversed(workspace.records(Assessment)):
         model = workspace.get(Model, assessment.model)

@@ -67,39 +67,52 @@ def model_in_force(workspace: Workspace, book: str | None) -> Review:
 
 
 def in_force_for(workspace: Workspace, portfolio: Portfolio) -> list[Review]:
-    """Return the reviews in force whose model has not met this portfolio, and whose columns it has."""
-    suitable = []
-    for review in reviews.in_force(workspace).values():
-        _, model, reviewed = assessing.subjects(workspace, review)
-        if portfolio.id not in (reviewed.id, model.portfolio) and _has_its_columns(portfolio, model, reviewed):
-            suitable.append(review)
-    return suitable
+    """Return the reviews in force that could be monitored on a portfolio."""
+    return [
+        review
+        for review in reviews.in_force(workspace).values()
+        if any(later.id == portfolio.id for later in later_portfolios(workspace, review))
+    ]
 
 
 def later_portfolios(workspace: Workspace, review: Review) -> list[Portfolio]:
-    """List the portfolios to monitor on, likeliest first: with the model's columns, no other book's, and newest."""
+    """List the portfolios that have a review's columns and are new to its model.
+
+    The newest come first, but any that was reviewed as another book comes last.
+    """
     _, model, reviewed = assessing.subjects(workspace, review)
     others = [other for other in reviews.every(workspace) if other.opening.book != review.opening.book]
-    elsewhere = {assessing.subjects(workspace, other)[2].id for other in others}
-    unseen = [p for p in reversed(workspace.records(Portfolio)) if p.id not in (reviewed.id, model.portfolio)]
-    unseen = [p for p in unseen if p.summary.unit.is_offer == reviewed.summary.unit.is_offer]
-    return sorted(unseen, key=lambda p: (not _has_its_columns(p, model, reviewed), p.id in elsewhere))
+    of_other_books = {assessing.subjects(workspace, other)[2].id for other in others}
+    needed = set(map(folded, columns_needed(model, reviewed)))
+    later = [
+        portfolio
+        for portfolio in reversed(workspace.records(Portfolio))
+        if portfolio.summary.unit.is_offer == reviewed.summary.unit.is_offer
+        and needed <= set(map(folded, portfolio.summary.schema.columns))
+        and not _was_reviewed(workspace, review, portfolio)
+    ]
+    return sorted(later, key=lambda portfolio: portfolio.id in of_other_books)
 
 
-def _has_its_columns(portfolio: Portfolio, model: Model, reviewed: Portfolio) -> bool:
-    needed = model.training.factors or [reviewed.summary.schema.incumbent or ""]
-    is_alike = portfolio.summary.unit.is_offer == reviewed.summary.unit.is_offer
-    return is_alike and set(map(folded, portfolio.summary.schema.columns)) >= set(map(folded, needed))
+def columns_needed(model: Model, reviewed: Portfolio) -> list[str]:
+    """Name the columns that a model prices from: its factors, or else the predictions that were reviewed."""
+    return model.training.factors or list(filter(None, [reviewed.summary.schema.incumbent]))
+
+
+def _was_reviewed(workspace: Workspace, review: Review, portfolio: Portfolio) -> bool:
+    """Say whether a portfolio is the one that was reviewed or learned from, however either has been re-rated."""
+    _, model, reviewed = assessing.subjects(workspace, review)
+    met = reviewed, workspace.get(Portfolio, model.portfolio)
+    return (portfolio.rerated_from or portfolio.id) in {each.rerated_from or each.id for each in met}
 
 
 def check(workspace: Workspace, review: Review, portfolio: Portfolio) -> None:
     """Refuse a portfolio that the model cannot be monitored on."""
-    _, model, reviewed = assessing.subjects(workspace, review)
-    if portfolio.id in (reviewed.id, model.portfolio):
+    if _was_reviewed(workspace, review, portfolio):
         raise InputError("That is the portfolio on which the model was reviewed. Choose a later one.")
-    aligning.check(workspace, model, portfolio)
+    aligning.check(workspace, assessing.subjects(workspace, review)[1], portfolio)
     if (times := _times(workspace, review, portfolio)) and times[1].max() <= times[0].max():
-        ends = [day(end) if isinstance(end, pd.Timestamp) else f"{end:g}" for end in (time.max() for time in times)]
+        ends = [day(end) if isinstance(end, pd.Timestamp) else f"{end:.10g}" for end in (time.max() for time in times)]
         raise InputError(f"{portfolio.name} is not later: it runs to {ends[1]}, and the data reviewed to {ends[0]}.")
 
 

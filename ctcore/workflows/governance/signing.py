@@ -112,7 +112,7 @@ def retire(workspace: Workspace, review_id: str, reason: str) -> None:
     with workspace.changing() as change:
         review = reviews.load(workspace, review_id)
         _require_signer(workspace, review, "retire it")
-        if review.id not in {other.id for other in reviews.in_force(workspace).values()}:
+        if not reviews.is_in_force(workspace, review):
             raise InputError("This review's model is not in force.")
         if not reason.strip():
             raise InputError("Give a reason for retiring the model.")
@@ -161,7 +161,8 @@ def _check_decision(workspace: Workspace, review: Review, outcome: Outcome, pack
             raise InputError(
                 f"To approve, first record a reason for accepting each red verdict: {listed(reds.values(), 20)}."
             )
-        if bool(review.paper.of_kind(paper.Condition)) != (outcome == "approved with conditions"):
-            raise InputError(
-                "Choose 'approved with conditions' if conditions are recorded, and 'approved' if none are."
-            )
+        has_conditions = bool(review.paper.of_kind(paper.Condition))
+        if outcome == "approved with conditions" and not has_conditions:
+            raise InputError("No condition is recorded. Record it in the meeting first, or choose 'approved'.")
+        if outcome == "approved" and has_conditions:
+            raise InputError("Conditions are recorded. Choose 'approved with conditions', or lift them first.")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ctcore.review.paper import Condition, Signature
 from ctcore.wording import day, moment
 from ctcore.workspace import reviews
-from ctcore.workspace.records import Decided, Model, Retired
+from ctcore.workspace.records import Decided, Model
 from ctcore.workspace.store import Workspace
 
 Status = Literal["signed", "superseded", "retired", "draft"]
@@ -14,6 +14,8 @@ Status = Literal["signed", "superseded", "retired", "draft"]
 
 @dataclass(frozen=True)
 class Standing:
+    """A model, with any approval of it and whether that is still in force."""
+
     model: Model
     status: Status = "draft"
     signature: Signature | None = None
@@ -67,7 +69,8 @@ def of(workspace: Workspace, model: Model) -> Standing:
         for place, approval in enumerate(approvals)
         if approval.signature.model_hash == model.id
     ]
-    return ([standing for standing in approved if standing.status == "signed"] or approved or [Standing(model)])[-1]
+    in_force = [standing for standing in approved if standing.status == "signed"]
+    return (in_force or approved or [Standing(model)])[-1]
 
 
 def _by_approval(model: Model, every: dict[str, reviews.Review], approval: Decided, later: list[Decided]) -> Standing:
@@ -75,9 +78,8 @@ def _by_approval(model: Model, every: dict[str, reviews.Review], approval: Decid
     written = review.at_version(signature.version).paper.of_kind(Condition).values()
     conditions = [f"{condition.text} ({condition.test})" if condition.test else condition.text for condition in written]
     status: Status
-    if event := review.retirement:
-        why = event.reason if isinstance(event, Retired) else "a later version was rejected"
-        status, ended = "retired", f"It was retired by {event.author} on {day(event.logged_at)}: {why}"
+    if review.retirement:
+        status, ended = "retired", f"It was retired {review.how_retired}"
     elif successor := next((d for d in later if every[d.review].opening.book == review.opening.book), None):
         name, at = every[successor.review].name, successor.signature.at
         status, ended = "superseded", f"It was superseded on {day(at)} by {name}."

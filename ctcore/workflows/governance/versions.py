@@ -27,6 +27,8 @@ MOST_NAMED = 5  # of a draft's new changes
 
 
 class StaleError(InputError):
+    """An action was asked for on a version that someone else has since changed."""
+
     def __init__(self, changes: list[str]) -> None:
         super().__init__("\n".join(["This has changed since you saw it, so nothing was done.", *changes]))
         self.changes = changes
@@ -34,21 +36,24 @@ class StaleError(InputError):
 
 @dataclass(frozen=True)
 class Seen:
+    """The version that a user saw, and which newer records would outdate it."""
+
     entry: int  # the log's last, when the page was drawn
     concerns: Concern
 
-    def require_current(self, workspace: Workspace) -> None:
-        """Refuse an action on a version that has since changed. What was done through the same page has been seen."""
+    def changes(self, workspace: Workspace) -> list[str]:
+        """Describe what has changed since. What was done through the same page has been seen."""
         later = [record for record in workspace.since(self.entry) if record.entry["hash"] not in workspace.own_entries]
-        if changes := [_described(workspace, record) for record in later if self.concerns(record)]:
+        return [_described(workspace, record) for record in later if self.concerns(record)]
+
+    def require_current(self, workspace: Workspace) -> None:
+        """Refuse an action on a version that has since changed."""
+        if changes := self.changes(workspace):
             raise StaleError(changes)
 
     @contextmanager
     def acting(self, workspace: Workspace) -> Iterator[None]:
-        """Keep a block's writes to one version.
-
-        The block's writes are refused, under the write lock, if the version is no longer current.
-        """
+        """Refuse a block's writes, under the write lock, if the version is no longer current."""
         workspace.precondition = lambda: self.require_current(workspace)
         try:
             yield
@@ -57,6 +62,7 @@ class Seen:
 
 
 def draft_of(review: str) -> Concern:
+    """Watch a review's draft of rates."""
     return lambda new: (isinstance(new, Draft) and new.review == review) or _withdraws(new, review)
 
 
@@ -86,10 +92,12 @@ def whole_of(review: str) -> Concern:
 
 
 def breaches_of(review: str) -> Concern:
+    """Watch the answers to a review's breaches."""
     return lambda new: (isinstance(new, BreachAnswered) and new.review == review) or _withdraws(new, review)
 
 
 def anything_on(ids: set[str]) -> Concern:
+    """Watch some records, and whatever is made from them."""
     return lambda new: bool(new.rests_on & ids) or (isinstance(new, Amendment) and new.subject in ids)
 
 
@@ -99,6 +107,7 @@ def standings(new: Record) -> bool:
 
 
 def people(new: Record) -> bool:
+    """Watch the register of people."""
     return isinstance(new, Person)
 
 

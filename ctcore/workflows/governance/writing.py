@@ -38,6 +38,7 @@ def write(workspace: Workspace, review_id: str, field: str, text: str, was: str,
 
 
 def add(workspace: Workspace, review_id: str, item: paper.AnyItem, *, reopen: bool = False) -> None:
+    """Add an item to the paper or the minute, unless it only repeats what stands."""
     if isinstance(item, paper.PreparersItem):
         workspace.actor.require("preparer")
     if isinstance(item, paper.AcceptedRed | paper.Condition):
@@ -63,6 +64,7 @@ def add(workspace: Workspace, review_id: str, item: paper.AnyItem, *, reopen: bo
 
 
 def withdraw(workspace: Workspace, review_id: str, key: str, *, reopen: bool = False) -> None:
+    """Withdraw one of the actor's own items. One that was in the minute stays there, marked as withdrawn."""
     with workspace.changing() as change:
         review = reviews.load(workspace, review_id)
         if not (item := review.paper_to_edit.items.get(key)):
@@ -98,6 +100,7 @@ def complete(workspace: Workspace, review_id: str, key: str) -> None:
 
 
 def append(change: Transaction, review: Review, action: str, event: Event) -> None:
+    """Store a review's next event."""
     place = {"review": review.id, "number": len(review.events) + 1, "author": change.workspace.actor.name.strip()}
     change.add(event.model_copy(update=place), f"{action}: {review.name}")
 

@@ -66,7 +66,7 @@ def first_row(workspace: Workspace, review: Review) -> int:
 
 
 def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]:
-    """Return a policy's rows in the file, each described so that a reader can tell them apart."""
+    """Return a policy's rows in the file, earliest first, each described so that a reader can tell them apart."""
     portfolio = assessing.subjects(workspace, review)[2]
     schema = portfolio.summary.schema
     assert schema.policy
@@ -75,9 +75,10 @@ def rows_of(workspace: Workspace, review: Review, policy: str) -> dict[int, str]
     if table.empty:
         raise InputError(f"The portfolio has no policy {policy}. It may have been excluded on import.")
     described, units = {}, Units.of(portfolio.summary)
-    for row in table.to_dict("records"):
-        when = row.get(schema.time or "")
-        dated = "" if pd.isna(when) else f"{day(when) if isinstance(when, date) else when}, "
+    for row in table.sort_values(schema.time or ROW, kind="stable", na_position="first").to_dict("records"):
+        when, dated = row.get(schema.time or ""), ""
+        if not pd.isna(when):
+            dated = f"{day(when)}, " if isinstance(when, date) else f"{schema.time} {when:.10g}, "
         described[int(row[ROW])] = (
             f"Row {row[ROW] // (YEARS_A_ROW if portfolio.summary.years_in_columns else 1):,}: "
             f"{dated}{row[EXPOSURE]:,.2f} {units.exposure.counted_in(units.sign)}"

@@ -8,6 +8,7 @@ from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import money_heading, symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.profiling import role_explained
+from ctcore.portfolio.reasons import NO_SUCH_POLICY
 from ctcore.portfolio.schema import MOST_FACTORS, OfferSchema
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.words import frequency_words
@@ -158,6 +159,8 @@ def _offer_sources(offers: OfferSchema) -> str:
 def what_was_counted(summary: Summary) -> list[str]:
     """Say which perils, nil claims and recoveries were counted, and what the user confirmed."""
     file, claims, lines = summary.schema.claims_file, summary.claims, []
+    if any(step.reason == NO_SUCH_POLICY for step in summary.reconciliation.excluded):
+        lines.append('"No such policy" means none in this policy file. It may be in the extract for another period.')
     if not summary.money.has_counts:
         lines.append("The book has costs and no counts of claims, so frequency and severity cannot be told apart.")
     elif summary.schema.has_named_perils and claims:
