@@ -49,6 +49,10 @@ def test_without_a_login_each_browser_has_its_own_name(workspace, review):
         preparer.choose("Name or login to untie", "Dr Preparer")
         preparer.type("Reason", "They are two people")
         preparer.press("Untie")
+        preparer.page.set_viewport_size({"width": 390, "height": 800})
+        preparer.page.get_by_test_id("stExpandSidebarButton").click()
+        preparer.go("Home")
+        preparer.sees("is waiting for any approver")
     assert "control_totals" not in signing.unaccepted_reds(workspace, reviews.load(workspace, review.id))
     assert not people.register(workspace).same("Dr Preparer", "Preparer")
 

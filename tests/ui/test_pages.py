@@ -12,28 +12,33 @@ from streamlit.testing.v1 import AppTest
 
 from ctcore.analysis.holdout import LevelSizeTables, ScoredHoldout, measure_overall
 from ctcore.analysis.scored import Scored
+from ctcore.errors import InputError
 from ctcore.portfolio.mapping import Mapping
 from ctcore.review import paper
 from ctcore.review.documents import scorecard
 from ctcore.review.exhibits import error_against
 from ctcore.review.registry import checks
 from ctcore.review.sections import Table
+from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.credibility import presenting as credibility
 from ctcore.review.topics.credibility.measuring import measure_weights, range_by_segment
 from ctcore.review.topics.credibility.thinnest import thinnest
+from ctcore.review.topics.drivers.tables import DriverTables
 from ctcore.review.topics.groups import presenting as groups
 from ctcore.review.topics.groups.measuring import measure_groups
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.waterfalls import waterfall
-from ctcore.ui import session
+from ctcore.ui import session, show
 from ctcore.ui.evidence import views
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import amending, inventory, monitoring, writing
+from ctcore.workflows.modelling import assessing
 from ctcore.workflows.pricing import policies, proposing, quoting
 from ctcore.workspace import jobs, reviews
+from ctcore.workspace.records import Portfolio
 
 
 @pytest.fixture
@@ -159,7 +164,7 @@ def test_two_segments_differ_by_their_own_factor(findings, opened):
 def test_a_signed_version_opens_as_it_was_stored(workspace, approver, review, opened, no_printing, monkeypatch):
     submit(workspace, review)
     approve(approver, review)
-    assert inventory.most_pressing(workspace)[0].approval
+    assert inventory.most_pressing(workspace).approval
     monkeypatch.setattr(scorecard, "opening", lambda *_: ["Written by a later release"])
     for name in ("home", "scorecard"):
         shown = words(opened(name))
@@ -214,16 +219,69 @@ def test_a_withdrawn_reviews_card_opens_no_other(opened, workspace, review):
     assert "Open the review" not in [button.label for button in page.button] and "was withdrawn" in words(page)
 
 
-def test_monitoring_offers_this_books_extract_before_a_newer_one_of_another(workspace, review, fresh, tmp_path):
+def test_monitoring_offers_this_books_extract_and_not_another_books(workspace, review, fresh, tmp_path):
     for name, rows in (("Ours", fresh), ("Another book", fresh[["exposure", "claims", "region"]])):
         rows.head(2000).to_parquet(tmp_path / "later.parquet")
         portfolios.import_files(workspace, tmp_path / "later.parquet", None, Mapping(exposure="exposure"), name)
-    assert [portfolio.name for portfolio in monitoring.later_portfolios(workspace, review)] == ["Ours", "Another book"]
+    assert [portfolio.name for portfolio in monitoring.later_portfolios(workspace, review)] == ["Ours"]
+    with pytest.raises(InputError, match="This data lacks"):
+        monitoring.check(workspace, review, workspace.get(Portfolio, "Another book"))
+
+
+def test_home_leads_to_the_evidence_and_the_paper_in_one_click(opened, review, monkeypatch):
+    links = []
+    monkeypatch.setattr(session, "link", lambda page, _, **address: links.append((page, address.get("tab"))))
+    assert "Read the draft paper" in words(opened("home"))
+    assert {("credibility", "weights"), ("credibility", "estimates"), ("drill_down", None)} <= set(links)
+    assert "P by " in words(opened("credibility", tab="weights"))
+    assert "attention goes" in words(opened("credibility", tab="estimates"))
+
+
+def test_an_approval_overtakes_earlier_drafts_and_their_jobs(opened, workspace, approver, review, no_printing):
+    def reviewed_again():
+        assessment = assessing.subjects(workspace, review)[0]
+        thresholds = Thresholds(ae_green=0.01 * (1 + len(reviews.every(workspace))))
+        return reviews.load(workspace, assessing.open_review(workspace, assessment, thresholds, None))
+
+    def waiting():
+        return [each.id for each in inventory.waiting(workspace)]
+
+    number = jobs.create(workspace, "Training", {"task": {}, "actor": workspace.actor.model_dump()})
+    jobs.report(workspace, number, state="done", result=review.id)
+    (job,), signed = jobs.current(workspace), reviewed_again()
+    assert inventory.concerns_the_actor(workspace, job) and not inventory.concerns_the_actor(approver, job)
+    submit(workspace, signed)
+    assert waiting() == [review.id, signed.id]
+    approve(approver, signed)
+    assert waiting() == [] and not inventory.concerns_the_actor(workspace, job)
+
+    later = reviewed_again()
+    assert (inventory.most_pressing(workspace).id, inventory.most_pressing(approver).id) == (later.id, signed.id)
+    assert "In force for motor." in words(opened("home", review=signed.id[:12]))
+    writing.write(workspace, review.id, "purpose", "Taken up again", "")
+    assert waiting() == [review.id, later.id]
+
+
+def test_a_chooser_opens_on_the_factor_that_moves_the_price_most(findings, opened):
+    importance = findings.results.tables(DriverTables).importance
+    leading = importance.set_index("factor")["shap"].idxmax()
+    assert leading != findings.model.training.factors[0]
+    for name, tab, label in (("performance", "one-way", "Column"), ("rates", "", "Factor")):
+        box = next(box for box in opened(name, tab=tab).selectbox if box.label == label)
+        assert box.format_func(box.value) == leading
+
+
+@pytest.mark.parametrize(
+    "text", ["_a_ b", "a __b__", "www.leak.test", "a@b.test", "1) a", "a :red[b]", "a :x:", "a*b*"]
+)
+def test_only_plain_words_go_without_a_code_span(text):
+    assert show.literal(text) == f"`{text}`"
+    assert show.literal("motor_2003: Commission for B (%)") == "motor_2003: Commission for B (%)"
 
 
 def test_a_pin_is_removed_where_it_was_made(opened, workspace, review):
     writing.add(workspace, review.id, paper.Pin(view=paper.View(), comment="Look here"))
-    page = opened("drill_down")
+    page = opened("drill_down", by="0")
     next(button for button in page.button if button.label == "Unpin").click().run()
     assert not page.exception and not reviews.load(workspace, review.id).paper.of_kind(paper.Pin)
 

@@ -99,6 +99,7 @@ def explore(user):
     user.sees("add up to the price")
 
     user.go("Drill-down")
+    user.choose("Break down by", "region")
     user.click_on(user.page.locator(".barlayer .point").nth(2))
     user.sees("region: London")
     user.settle()

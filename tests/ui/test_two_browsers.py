@@ -106,6 +106,7 @@ def test_a_paper_is_signed_only_as_it_was_seen(workspace, review):
         first.main.get_by_text("I did not prepare this paper").click()
 
         writing.write(workspace, review.id, "limitations", "Fleets are left out", "", reopen=True)
+        member.sees("Bring the page up to date")
         refused(first, "Sign", "Fleets are left out", "Comment: Too thin")
         assert not reviews.load(workspace, review.id).signatures
         submit(workspace, review)
@@ -132,7 +133,7 @@ def test_the_other_pages_that_write(workspace, approver, review, no_printing):
         assert len(reviews.load(workspace, review.id).paper.of_kind(paper.Pin)) == 1
         assert "Not done" not in user.main.inner_text()
 
-        user.go("Performance", "Drivers")
+        user.open(f"{address}/performance?tab=drivers&factor=000")
         fill(user, "Why it is used", "Mine")
         factor = assessing.subjects(workspace, review)[1].training.factors[0]
         writing.add(approver, review.id, paper.RegisterEntry(factor=factor, rationale="Theirs", source="The quote"))

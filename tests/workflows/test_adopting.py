@@ -83,6 +83,12 @@ def live(tmp_path_factory):
     )
 
 
+def test_a_rerated_portfolio_keeps_its_rates_in_force_beside_a_rival(live):
+    workspace, portfolio, tariff = live
+    beside = rerating.rerate(workspace, rerating.rerate(workspace, portfolio, tariff, None), None, tariff)
+    assert (beside.summary.in_force.adopted, beside.summary.rival.adopted) == (tariff.id, tariff.id)
+
+
 def test_the_live_tariff_gives_todays_premium_and_is_the_prior(live, tmp_path, no_printing):
     workspace, portfolio, tariff = live
     recipe = Recipe(response="cost", interactions="none", prior="premium")
@@ -104,6 +110,8 @@ def test_the_live_tariff_gives_todays_premium_and_is_the_prior(live, tmp_path, n
     # The tariff is right about cover, so taking a peril's cover away is no move from it.
     moves = findings.results.evidence["own_tables"].query("factor == 'cover'")
     assert findings.section("moves").blocks and ((moves["lower"] < 1) & (moves["upper"] > 1)).all()
+
+    assert portfolio.id not in [later.id for later in monitoring.later_portfolios(workspace, findings.review)]
 
     # Neither a quote nor a later extract needs the tariff's price beside it.
     quotes = book[FACTORS].head(50)

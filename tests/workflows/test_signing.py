@@ -56,7 +56,7 @@ def test_a_decision_needs_a_submitted_paper_reasons_for_reds_and_the_pack_that_w
     writing.add(workspace, review.id, paper.Challenge(text="Slipped in"))
     with pytest.raises(InputError, match="has changed"):
         decide("rejected", seen)
-    with pytest.raises(InputError, match="with conditions"):
+    with pytest.raises(InputError, match="No condition is recorded"):
         approve(approver, review, "approved with conditions")
 
 

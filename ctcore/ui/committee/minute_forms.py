@@ -47,9 +47,7 @@ def minute(workspace: Workspace, review: Review) -> list[str]:
         if make and form.typed():
             unrecorded.append(kind)
             typed |= form.for_a_new_session()
-    if review.paper_to_edit.items:
-        with st.expander("Withdraw an entry of yours"):
-            _withdrawals(workspace, review, reopen)
+    _withdrawals(workspace, review, reopen)
     if session.may("approver") and review.paper.of_kind(paper.Condition):
         with st.expander("Lift a condition"):
             _lifting(workspace, review, reopen)
@@ -70,8 +68,15 @@ def open_actions(workspace: Workspace, review: Review) -> None:
 
 def _withdrawals(workspace: Workspace, review: Review, reopen: bool) -> None:
     register = people.register(workspace)
-    for key, item in review.paper_to_edit.items.items():
-        if register.same(item.author, workspace.actor.name) and not isinstance(item, paper.RegisterEntry):
+    entries = {
+        key: item
+        for key, item in review.paper_to_edit.items.items()
+        if register.same(item.author, workspace.actor.name) and not isinstance(item, paper.RegisterEntry)
+    }
+    if not entries:
+        return
+    with st.expander("Withdraw an entry of yours"):
+        for key, item in entries.items():
             form = Form(workspace, f"entry {key} of {review.id}", versions.status_of(review.id))
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.text(item.described, width="stretch")

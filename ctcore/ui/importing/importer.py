@@ -280,7 +280,6 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
         if draft.given.holdout in ("column", "time"):  # which may be empty in an extract that is only for monitoring
             draft.given = draft.given.with_(confirm=["no-holdout"])
     st.subheader("Confirm what each column is", anchor=False)
-    st.markdown("[Skip to what will be imported](#totals)")
     if draft.remembered:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(f"These columns match {draft.remembered}, so its mapping is filled in.")
@@ -326,6 +325,7 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
         name for name in (*mapping.cover_flags, *(each.name for each in mapping.derived)) if name not in columns
     ]
     claim_columns = list(tables[1].frame.columns) if tables[1] else None
+    st.markdown("[Skip to what will be imported](#totals)")
     chosen = mapping_form(mapping, columns, claim_columns, draft.key, suggested)
     derived_form(chosen, policies, draft.key, draft.start_from)
     return chosen
