@@ -13,7 +13,7 @@ from ctcore.recipes import Recipe
 from ctcore.responses.registry import RESPONSES
 from ctcore.responses.response import Response
 from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
-from ctcore.ui import session
+from ctcore.ui import session, show
 from ctcore.ui.importing.adopting import adoption_form
 from ctcore.ui.pricing.judgement_forms import target_of
 from ctcore.workflows import tasks
@@ -25,13 +25,14 @@ from ctcore.workspace.store import Workspace
 
 
 def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[Model]) -> None:
+    """Draw the choice of portfolio, model and settings, and the button that starts the job."""
     left, right = st.columns(2)
     with left:
         portfolio = session.choose_record("Portfolio", portfolios, st.session_state.pop("train on", None))
         responses = {response.id: response.title.capitalize() for response in training.responses_for(portfolio)}
         response = session.kept_choice("What to model", responses) if len(responses) > 1 else next(iter(responses))
         if portfolio.summary.money.perils and (refusal := RESPONSES["cost"].refusal(portfolio.summary)):
-            st.text(refusal)
+            show.note(refusal)
     if RESPONSES[response].sets_prices or portfolio.summary.schema.holds_renewal_offers:
         with st.expander("Adopt your live tariff, or your own model"):
             adoption_form(workspace, portfolio)
@@ -48,7 +49,7 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
         chosen = session.kept_choice("Model", titles)
     kind = kinds.get(chosen)
     right.caption(kind.advice if kind else "Scores this portfolio with the model as it stands.")
-    form = _form_of_model(kind, portfolio, RESPONSES[response]) if kind else {}
+    options = _form_of_model(kind, portfolio, RESPONSES[response]) if kind else {}
     ratio = None
     if RESPONSES[response].needs_basis and portfolio.summary.money.has_premium:
         advice = (
@@ -64,19 +65,16 @@ def review_form(workspace: Workspace, portfolios: list[Portfolio], models: list[
                 placeholder="The portfolio's name",
                 help="One model is in force for each book. To replace one, give its book's name.",
             )
-            options = (
-                _options(kind, portfolio) | {"adopted" if chosen in adopted else "architecture": chosen} if kind else {}
-            )
+            if kind:
+                options |= _options(kind, portfolio) | {"adopted" if chosen in adopted else "architecture": chosen}
         limits = _thresholds(columns)
 
     with session.attempt():
-        recipe = Recipe(response=response, **form, **options)
+        recipe = Recipe(response=response, **options)
         if kind and kind.is_slow:
             _warn_of_time(workspace, portfolio, recipe)
-        if st.button(
-            "Train and review" if kind and issubclass(kind, Quoting) and chosen not in adopted else "Score and review",
-            type="primary",
-        ):
+        trains = kind and issubclass(kind, Quoting) and chosen not in adopted
+        if st.button("Train and review" if trains else "Score and review", type="primary"):
             model = None if kind else chosen
             task = tasks.ReviewTask(
                 portfolio=portfolio.id,

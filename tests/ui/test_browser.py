@@ -49,6 +49,10 @@ def test_without_a_login_each_browser_has_its_own_name(workspace, review):
         preparer.choose("Name or login to untie", "Dr Preparer")
         preparer.type("Reason", "They are two people")
         preparer.press("Untie")
+        preparer.page.set_viewport_size({"width": 390, "height": 800})
+        preparer.page.get_by_test_id("stExpandSidebarButton").click()
+        preparer.go("Home")
+        preparer.sees("is waiting for any approver")
     assert "control_totals" not in signing.unaccepted_reds(workspace, reviews.load(workspace, review.id))
     assert not people.register(workspace).same("Dr Preparer", "Preparer")
 
@@ -148,7 +152,7 @@ def test_choices_outlast_a_new_join_column_and_a_confirmation_does_not_outlast_i
         user.type("Share held out", "0.4", "spinbutton")
         user.choose("Join claims to policies on", "branch")
         user.page.keyboard.press("Escape")
-        user.choose("In the claims file, `branch` is", "office")
+        user.choose("In the claims file, branch is", "office")
         assert float(user.page.get_by_role("spinbutton", name="Share held out").input_value()) == 0.4
         user.choose("Your answer", "It is really so")
         user.page.get_by_role("button", name="Import", exact=True).wait_for()

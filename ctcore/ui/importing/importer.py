@@ -86,9 +86,7 @@ class ImportDraft:
         if not self.confirmed or behind_totals == self.confirmed_for:
             return False
         self.answers, self.confirmed = [answer for answer in self.answers if answer not in self.confirmed], []
-        self.start_from(
-            chosen.with_(confirm=[name for name in chosen.confirm or [] if name == "blank-amounts"] or None)
-        )
+        self.start_from(chosen.with_(confirm=["blank-amounts"] if "blank-amounts" in (chosen.confirm or []) else None))
         return True
 
     def take_up(self, chosen: Mapping, settled: Mapping) -> bool:
@@ -125,7 +123,7 @@ def importer(workspace: Workspace) -> bool:
         except AmbiguityError as doubt:
             uploads.ask(doubt, draft.key, draft.answer)
     if draft.answers:
-        st.text("\n".join(["You have answered:", *draft.answers]))
+        show.note("\n".join(["You have answered:", *draft.answers]))
         st.button("Change my answers", on_click=draft.start_again, args=(draft.before_answers,))
     return True
 
@@ -171,7 +169,7 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     if draft.doubt_again(draft.chosen):
         st.rerun()
 
-    st.subheader("What will be imported", anchor=False)
+    st.subheader("What will be imported", anchor="totals")
     if draft.cache.get("built", [None])[0] != draft.chosen:
         is_large = isinstance(book, LargeBook) or len(tables[0].frame) > MOST_ROWS_AT_ONCE
         if is_large and not st.button("Work out the totals", type="primary"):
@@ -187,7 +185,9 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     show.blocks(totals.blocks[:1], "totals")
     signs = {each.column: each.timing for each in built.summary.profile if each.role == "unused" and each.timing}
     for note in [*built.left_out, *(f"{name} is not a factor: it {WORDS[sign]}." for name, sign in signs.items())]:
-        st.text(note)
+        show.note(note)
+    if not built.summary.holdout_rows:
+        st.text("Its holdout is empty. It can be monitored and priced, but to train a model, choose another holdout.")
     show.verdicts(on_import(built.summary))
     with st.expander("The reconciliation, and what became of each column"):
         show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
@@ -274,8 +274,11 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
     columns = list(tables[0].frame.columns)
     if draft.given is None:
         earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
-        draft.given = earlier.summary.mapping.for_next_file() if earlier else Mapping()
-        draft.remembered = earlier.name if earlier else ""
+        draft.given, draft.remembered = Mapping(), ""
+        if earlier:
+            draft.given, draft.remembered = earlier.summary.mapping.for_next_file(), earlier.name
+        if draft.given.holdout in ("column", "time"):  # which may be empty in an extract that is only for monitoring
+            draft.given = draft.given.with_(confirm=["no-holdout"])
     st.subheader("Confirm what each column is", anchor=False)
     if draft.remembered:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -310,7 +313,7 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
         raise draft.cache["suggested"][1]
     mapping, doubts = draft.cache["suggested"][1]
     for doubt in doubts:
-        st.text(doubt)
+        show.note(doubt)
     policies = TypedTable(tables[0], mapping.decimal, mapping.date_order)
     if mapping.year_columns == "rows":
         policies = open_files(tables, mapping.with_(derived=[]), {}, []).policies
@@ -322,6 +325,7 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
         name for name in (*mapping.cover_flags, *(each.name for each in mapping.derived)) if name not in columns
     ]
     claim_columns = list(tables[1].frame.columns) if tables[1] else None
+    st.markdown("[Skip to what will be imported](#totals)")
     chosen = mapping_form(mapping, columns, claim_columns, draft.key, suggested)
     derived_form(chosen, policies, draft.key, draft.start_from)
     return chosen

@@ -64,7 +64,8 @@ def check(adopted: Adopted, summary: Summary, response: str, *, as_model: bool =
     """Refuse a portfolio or a response that it cannot be set beside. A model may use only the rating factors."""
     if summary.schema.offers:
         raise InputError(
-            f"A review of offers has no use for {adopted.name}. To test the offers against it, use ctcore check-offers."
+            f"A review of offers has no use for {adopted.name}. To test the offers against it, use Renewal offers, on "
+            "the Impact page, or ctcore check-offers."
         )
     if refusal := adopted.units.mismatch(summary):
         raise InputError(refusal)
@@ -147,7 +148,7 @@ def reconciled(summary: Summary, rows: pd.DataFrame, premiums: Floats) -> Premiu
 
 
 def beside(adopted: Adopted, summary: Summary, reconciliation: PremiumReconciliation | None) -> AdoptedRates:
-    """Say how it stands beside a portfolio."""
+    """Describe adopted rates as they stand beside a portfolio."""
     if reconciliation and not reconciliation.is_on_tariff:
         if not adopted.tariff_is:
             raise InputError(
@@ -182,9 +183,16 @@ def rerate(
     rival: Adopted | None,
     executor: Executor | None = None,
 ) -> Portfolio:
-    """Store a portfolio with the rates of the tariff or model in force, of a rival, or of both."""
+    """Store a portfolio with the rates of the tariff or model in force, of a rival, or of both.
+
+    One that was re-rated already keeps whichever of the two is not given.
+    """
     workspace.actor.require("preparer")
     if portfolio.rerated_from:
+        if not in_force and portfolio.summary.in_force:
+            in_force = workspace.get(Adopted, portfolio.summary.in_force.adopted)
+        if not rival and portfolio.summary.rival:
+            rival = workspace.get(Adopted, portfolio.summary.rival.adopted)
         portfolio = workspace.get(Portfolio, portfolio.rerated_from)
     dataset = workspace.dataset(portfolio)
     live, other = ((each, rates_of(workspace, each.id)) if each else None for each in (in_force, rival))

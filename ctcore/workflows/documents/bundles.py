@@ -87,7 +87,7 @@ def as_bytes(workspace: Workspace, review_id: str) -> bytes:
 def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]:
     """Load a bundle into an empty workspace and rescore it. Return what was confirmed, and what differs."""
     if workspace.entries():
-        raise InputError("Recompute a bundle in an empty workspace: name a new folder with --workspace.")
+        raise InputError("Recompute a bundle in an empty workspace: name a new folder (--workspace).")
     with workspace.scratch() as folder:
         unpack(source, folder, BUNDLE_INDEX)
         index, holds = _read_index(folder / BUNDLE_INDEX, source.name), files_in(folder / FILES)
@@ -189,9 +189,7 @@ def _compare_scores(compared: Recomputation, stored: Scored, again: Scored) -> N
 def _compare_verdicts(
     compared: Recomputation, workspace: Workspace, review: Review, stated: list[Verdict]
 ) -> list[str]:
-    """Judge each verdict again by the rule that gave it, where that is still here. Return the ids of those that
-    were.
-    """
+    """Judge each verdict again by the rule that gave it, where that is still here, and return those verdicts' ids."""
     # The stored tables were compared already. Judging on them keeps rounding, or a newer table, from moving a colour.
     results = assessing.results_of(workspace, review)
     from ctcore.legacy import verdicts as format_1

@@ -1,9 +1,11 @@
 """Shows how the files became a portfolio."""
 
+from ctcore.errors import without_options
 from ctcore.portfolio.mapping import Surprise
 from ctcore.portfolio.money import money_heading, symbol
 from ctcore.portfolio.periods import DAYS_A_YEAR
 from ctcore.portfolio.profiling import role_explained
+from ctcore.portfolio.reasons import NO_SUCH_POLICY
 from ctcore.portfolio.schema import MOST_FACTORS, OfferSchema
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.words import frequency_words
@@ -46,7 +48,7 @@ def reconciliation(summary: Summary) -> Section:
         *_perils_table(summary),
         f"Factors: {listed(summary.schema.factors or ['none'], MOST_FACTORS)}.",
         *mostly_missing(summary),
-        *summary.notes,
+        *map(without_options, summary.notes),
         Table(
             "Columns",
             profile,
@@ -152,6 +154,8 @@ def _offer_sources(offers: OfferSchema) -> str:
 def what_was_counted(summary: Summary) -> list[str]:
     """Say which perils, nil claims and recoveries were counted, and what the user confirmed."""
     file, claims, lines = summary.schema.claims_file, summary.claims, []
+    if any(step.reason == NO_SUCH_POLICY for step in summary.reconciliation.excluded):
+        lines.append('"No such policy" means none in this policy file. It may be in the extract for another period.')
     if not summary.money.has_counts:
         lines.append("The book has costs and no counts of claims, so frequency and severity cannot be told apart.")
     elif summary.schema.has_named_perils and claims:
