@@ -1,6 +1,5 @@
 """Pricing a policy in the book, a new quote, or a file of quotes."""
 
-import math
 import re
 from typing import Any
 
@@ -92,13 +91,6 @@ def _latest_row(findings: Findings, policy: str) -> int:
     return next(iter(policies.rows_of(findings.workspace, findings.review, policy)))
 
 
-def _rounded(value: object) -> object:
-    """Round a typical value as someone would type it."""
-    if not isinstance(value, float) or math.isnan(value):
-        return value
-    return float(round(value)) if abs(value) >= 100 else float(f"{value:.3g}")
-
-
 def new_quote(findings: Findings) -> None:
     """Draw a box for each factor, starting from a typical risk, and explain the price of what they hold."""
     workspace, model = findings.workspace, findings.model
@@ -106,7 +98,7 @@ def new_quote(findings: Findings) -> None:
         st.caption("It starts as a typical risk. You can type a level that is not listed.")
         if plans.history_inputs(workspace, model):
             st.caption("Leave its history blank if it is new. Otherwise give its earlier claims, and those expected.")
-        quote = _factor_boxes(findings, policies.typical(workspace, model).map(_rounded))
+        quote = _factor_boxes(findings, policies.typical(workspace, model))
         if plans.needed_rival(model):
             rate = float(quote[INCUMBENT].iloc[0])
             quote[INCUMBENT] = st.number_input("Its rate in the current tariff", 1e-9, value=rate, format="%g")
