@@ -1,4 +1,4 @@
-"""How long reviews and pages take, and how much memory, from the demo to 50 million rows."""
+"""How long reviews and pages take, and how much memory, from the demo to 100 million rows."""
 
 import os
 import subprocess
@@ -245,7 +245,13 @@ def ten_million(_):
 
 def fifty_million(_):
     """It needs 20 GB of disk."""
-    with long_review(50) as workspace:
+    with long_review(50):
+        pass
+
+
+def hundred_million(_):
+    """It needs 40 GB of disk."""
+    with long_review(100) as workspace:
         browse(workspace, every_page=False)
 
 
@@ -275,4 +281,5 @@ def on_dask(_):
 
 
 if __name__ == "__main__":
-    run(__doc__, demo, french_review, lapses, pages, home, large_import, ten_million, fifty_million, long_cost, on_dask)
+    long_books = large_import, ten_million, fifty_million, hundred_million, long_cost, on_dask
+    run(__doc__, demo, french_review, lapses, pages, home, *long_books)

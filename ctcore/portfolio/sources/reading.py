@@ -31,7 +31,7 @@ MOST_BYTES = 4 * 2**30
 MOST_UNPACKED_BYTES = 8 * 2**30
 
 MOST_COLUMNS = 1000
-MOST_ROWS = 50_000_000  # the longest book that has been reviewed
+MOST_ROWS = 100_000_000  # the longest book that has been reviewed
 
 # What people give in place of a table, by the bytes that such a file starts with.
 _NOT_TABLES = {
