@@ -7,11 +7,12 @@ import streamlit as st
 
 from ctcore.predictors.predictor import Exportable
 from ctcore.review.sections import Status, Table, Verdict
-from ctcore.review.topics.go_live.presenting import go_live
+from ctcore.review.topics.go_live.presenting import PriceCheck, go_live
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
 from ctcore.ui.pricing import drafts
+from ctcore.ui.remembering import remembered
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import standing, versions
 from ctcore.workflows.pricing import tariffs
@@ -57,11 +58,13 @@ upload = st.file_uploader(
 if upload:
     key = f"{model.id} {upload.file_id}"
     with uploads.answers(key) as answers:
-        # A check is logged, so it is done once.
-        if st.session_state.get("checked", [None])[0] != (key, signed.status):
-            with st.spinner("Checking"), uploads.on_disk(workspace, upload) as path:
-                st.session_state["checked"] = (key, signed.status), check_prices(workspace, model, path, **answers)
-        check = st.session_state["checked"][1]
+
+        def check_the_file() -> PriceCheck:
+            assert upload
+            with uploads.on_disk(workspace, upload) as path:
+                return check_prices(workspace, model, path, **answers)
+
+        check = remembered("checked", (key, signed.status), check_the_file, "Checking")  # once, since it is logged
         show.section(go_live(check), heading=False)
         if len(wrong := check.wrong):
             rows = wrong[["engine", "model", "difference", "explained"]].reset_index(names="row")

@@ -193,8 +193,5 @@ def price(workspace: Workspace, model: str, quotes: Path, out: Path, history_fro
             f"{priced.unpriced:,} of the quotes have no price, for a value too far beyond any that the model saw. "
             "The column unseen names it."
         )
-    click.echo(
-        f"Wrote {priced.quotes - priced.unpriced:,} prices to {out}. {priced.unseen:,} of them have a value never "
-        "seen in "
-        "training."
-    )
+    written = priced.quotes - priced.unpriced
+    click.echo(f"Wrote {written:,} prices to {out}. {priced.unseen:,} of them have a value never seen in training.")

@@ -16,6 +16,8 @@ from ctcore.review.thresholds import PLAIN_NUMBERS, Thresholds
 from ctcore.ui import session, show
 from ctcore.ui.importing.adopting import adoption_form
 from ctcore.ui.pricing.judgement_forms import target_of
+from ctcore.ui.pricing.percentages import from_percent, in_percent
+from ctcore.ui.remembering import remembered
 from ctcore.workflows import tasks
 from ctcore.workflows.data import rerating
 from ctcore.workflows.data.history import risk_columns
@@ -200,12 +202,16 @@ def _thresholds(columns: list[Any]) -> dict[str, Any]:
         if name in PLAIN_NUMBERS:
             limits[name] = box(str(field.title), value=field.default)
         else:
-            limits[name] = round(box(f"{field.title} (%)", value=100 * field.default, step=0.5, format="%g") / 100, 10)
+            limits[name] = from_percent(
+                box(f"{field.title} (%)", value=in_percent(field.default), step=0.5, format="%g")
+            )
     return limits
 
 
 def _warn_of_time(workspace: Workspace, portfolio: Portfolio, recipe: Recipe) -> None:
-    if (timed := f"seconds {portfolio.id} {recipe.architecture} {recipe.members}") not in st.session_state:
-        with st.spinner("Timing a few steps"):
-            st.session_state[timed] = training.estimate_seconds(workspace, portfolio, recipe)
-    st.info(f"Training should take about {st.session_state[timed] / 60:.1f} minutes on this machine.")
+    inputs = portfolio.id, recipe.architecture, recipe.members
+    seconds = remembered(
+        "seconds", inputs, lambda: training.estimate_seconds(workspace, portfolio, recipe), "Timing a few steps"
+    )
+    if seconds:
+        st.info(f"Training should take about {seconds / 60:.1f} minutes on this machine.")

@@ -19,6 +19,8 @@ _ALIKE = 0.88  # of two names' letters: a slip of the keyboard
 
 @dataclass(frozen=True)
 class Register:
+    """The people of a workspace, each under all their names."""
+
     people: list[Person]  # those entered, then any other name in the log
 
     @property

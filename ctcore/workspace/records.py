@@ -24,6 +24,8 @@ from ctcore.wording import listed
 
 
 class Record(BaseModel, frozen=True):
+    """Anything that a workspace stores and logs. Its id is the hash of its body."""
+
     kind: ClassVar[str]
     made_from: ClassVar[tuple[str, ...]] = ()  # the fields that hold other records' ids
 
@@ -72,6 +74,8 @@ class Adopted(Record, frozen=True):
 
 
 class Portfolio(Record, frozen=True):
+    """One imported extract of a book."""
+
     kind = "portfolio"
     name: str
     sources: dict[str, str]  # file name -> hash
@@ -85,6 +89,8 @@ class Portfolio(Record, frozen=True):
 
 
 class Model(Record, frozen=True):
+    """A fitted or adopted model, or a proposal that changes one."""
+
     kind = "model"
     made_from = ("portfolio", "parent", "adopted", "retention_model", "measured_from")
     name: str
@@ -172,6 +178,8 @@ class Report(Record, frozen=True):
 
 
 class SignedEdition(Record, frozen=True):
+    """All that a version of a review said when it was signed, in its file "edition"."""
+
     kind = "edition"
     review: str
     version: int
@@ -179,6 +187,8 @@ class SignedEdition(Record, frozen=True):
 
 
 class Monitoring(Record, frozen=True):
+    """A later portfolio scored with a review's model. Its file, "evidence", holds the result tables."""
+
     kind = "monitoring"
     made_from = ("review", "portfolio")
     name: str

@@ -27,6 +27,8 @@ _newest: dict[str, float] = {}  # by login: when the latest was issued
 
 
 class Session(BaseModel, extra="forbid"):
+    """The [session] table of a login file."""
+
     claim: str = "email"
     hours: float = Field(8, gt=0)
     login_time_claim: str = "auth_time"
@@ -34,6 +36,8 @@ class Session(BaseModel, extra="forbid"):
 
 
 class LoginSettings(BaseModel):
+    """A login file: the provider, who has each role, and how long a login holds."""
+
     auth: dict[str, Any]
     roles: dict[Role, list[str]] = Field(min_length=1)
     session: Session = Session()

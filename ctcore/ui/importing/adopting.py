@@ -1,7 +1,5 @@
 """The form that adopts a tariff or a model from outside."""
 
-from typing import Any
-
 import streamlit as st
 
 from ctcore.errors import AmbiguityError, without_options
@@ -11,6 +9,7 @@ from ctcore.review.topics.data import live_tariff
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
 from ctcore.ui.importing.options_form import GivenOptions
+from ctcore.ui.remembering import remembered
 from ctcore.workflows.modelling import adopting
 from ctcore.workflows.modelling.adopting import AdoptionOptions, Examined
 from ctcore.workspace.records import Portfolio
@@ -41,16 +40,17 @@ def adoption_form(workspace: Workspace, portfolio: Portfolio) -> None:
     options = given.draw("Say more about the file", _TYPED)
     st.caption("There you can give a base rate, name columns or a model's features, and leave parts of the file out.")
     given.show_answers()
+
+    def examine() -> Examined | AmbiguityError:
+        with uploads.on_disk(workspace, upload) as path:
+            try:
+                return adopting.examine(workspace, path, portfolio, AdoptionOptions(**options))
+            except AmbiguityError as doubt:
+                return doubt
+
     with session.attempt():
-        tried = key, repr(options)
-        if st.session_state.get("examined", [None])[0] != tried:
-            with uploads.on_disk(workspace, upload) as path, st.spinner("Re-rating the portfolio"):
-                try:
-                    outcome: Any = adopting.examine(workspace, path, portfolio, AdoptionOptions(**options))
-                except AmbiguityError as doubt:
-                    outcome = doubt
-            st.session_state["examined"] = tried, outcome
-        if isinstance(outcome := st.session_state["examined"][1], AmbiguityError):
+        outcome = remembered("examined", (key, repr(options)), examine, "Re-rating the portfolio")
+        if isinstance(outcome, AmbiguityError):
             uploads.ask(outcome, key, given.answer)
             return
         show.section(_findings(outcome, portfolio.summary.money.currency), heading=False)

@@ -15,7 +15,7 @@ from ctcore.portfolio.spelling import folded, is_text, key_text, one_spelling
 from ctcore.ui import session, show
 
 _KINDS = {"ratio": "A ratio of two columns", "age": "An age from a year", "grouping": "A grouping of levels"}
-_ROLES = "factors", "categorical", "continuous"
+FACTORS = "factors", "categorical", "continuous"  # the fields of a mapping that list its factors
 MOST_LEVELS = 2000  # that are offered for grouping
 
 
@@ -75,14 +75,14 @@ def _groups(policies: TypedTable, key: str) -> dict[str, Any]:
 def _with(mapping: Mapping, factor: Derivation) -> Mapping:
     role = "categorical" if factor.is_grouping else "continuous"
     replaced = factor.columns if factor.is_grouping else []
-    lists = {each: [name for name in getattr(mapping, each) or [] if name not in replaced] for each in _ROLES}
+    lists = {each: [name for name in getattr(mapping, each) or [] if name not in replaced] for each in FACTORS}
     lists |= {each: [*lists[each], factor.name] for each in ("factors", role)}
     return mapping.with_(**lists, derived=[*mapping.derived, factor])
 
 
 def _without(mapping: Mapping, factor: Derivation) -> Mapping:
     """Take a derived factor away. The column that a grouping replaced is a factor again."""
-    lists = {role: getattr(mapping, role) or [] for role in _ROLES}
+    lists = {role: getattr(mapping, role) or [] for role in FACTORS}
     restored = factor.columns if factor.is_grouping else []
     lists = {
         role: [kept for name in names for kept in (restored if name == factor.name else [name])]

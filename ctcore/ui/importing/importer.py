@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
@@ -25,8 +26,9 @@ from ctcore.review.topics.data.judging import on_import
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
-from ctcore.ui.importing.derived_form import derived_form
+from ctcore.ui.importing.derived_form import FACTORS, derived_form
 from ctcore.ui.importing.mapping_form import extract_form, mapping_form
+from ctcore.ui.remembering import remembered
 from ctcore.wording import listed
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import amending, versions
@@ -37,8 +39,9 @@ from ctcore.workspace.store import Workspace
 MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
 SHEETS = "sheet", "claims_sheet"
 HOW_TO_READ = *SHEETS, "encoding"
-FACTORS = "factors", "categorical", "continuous"
 NOT_BEHIND_TOTALS = {*FACTORS, "audit_only", "suggested", "confirm", "derived", "known_at_inception"}
+Built = ImportedPortfolio | PartitionedPortfolio
+Suggestion = tuple[Mapping, list[str]]  # with notes on the roles that it did not take
 
 
 @dataclass
@@ -50,7 +53,7 @@ class ImportDraft:
     reading: dict[str, Any] = field(default_factory=dict)  # the answers that say how to read the files
     given: Mapping | None = None  # what the form starts from, before its gaps are filled
     chosen: Mapping | None = None  # what the form now says
-    remembered: str = ""  # the portfolio whose mapping it started from
+    mapped_like: str = ""  # the portfolio whose mapping it started from
     answers: list[str] = field(default_factory=list)
     before_answers: Mapping | None = None
     confirmed: list[str] = field(default_factory=list)  # the answers that say that surprising totals are so
@@ -105,7 +108,7 @@ class ImportDraft:
 
     def start_again(self, mapping: Mapping | None) -> None:
         self.reading.pop("encoding", None)
-        self.answers, self.confirmed, self.remembered = [], [], ""
+        self.answers, self.confirmed, self.mapped_like = [], [], ""
         self.start_from(mapping)
 
 
@@ -170,17 +173,21 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
         st.rerun()
 
     st.subheader("What will be imported", anchor="totals")
-    if draft.cache.get("built", [None])[0] != draft.chosen:
-        is_large = isinstance(book, LargeBook) or len(tables[0].frame) > MOST_ROWS_AT_ONCE
-        if is_large and not st.button("Work out the totals", type="primary"):
-            return
-        with st.spinner("Working out the totals"):
-            draft.cache["built"] = draft.chosen, _portfolio_or_questions(book, draft.chosen)
-    built: ImportedPortfolio | PartitionedPortfolio | AmbiguityError = draft.cache["built"][1]
+    is_large = isinstance(book, LargeBook) or len(tables[0].frame) > MOST_ROWS_AT_ONCE
+    is_built = "built" in draft.cache and draft.cache["built"][0] == draft.chosen
+    if is_large and not is_built and not st.button("Work out the totals", type="primary"):
+        return
+    build = partial(_portfolio_or_questions, book, draft.chosen)
+    built = remembered("built", draft.chosen, build, "Working out the totals", draft.cache)
     if isinstance(built, AmbiguityError):
         raise built
     if draft.take_up(draft.chosen, built.summary.mapping):
         st.rerun()
+    _show_totals(built)
+    _offer_to_import(workspace, draft, built, sources)
+
+
+def _show_totals(built: Built) -> None:
     totals = data.reconciliation(built.summary)
     show.blocks(totals.blocks[:1], "totals")
     signs = {each.column: each.timing for each in built.summary.profile if each.role == "unused" and each.timing}
@@ -192,11 +199,13 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
     with st.expander("The reconciliation, and what became of each column"):
         show.section(replace(totals, blocks=totals.blocks[1:]), heading=False)
 
+
+def _offer_to_import(workspace: Workspace, draft: ImportDraft, built: Built, sources: dict[str, str]) -> None:
     replaced = _to_replace(workspace, sources, draft)
     at_stake = [replaced, *amending.made_from(workspace, replaced)] if replaced else []
 
     def store() -> None:
-        record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(tables[0].name))
+        record = portfolios.store(workspace, built, sources, draft.name or portfolios.name_of(next(iter(sources))))
         if replaced and replaced.id != record.id:
             amending.withdraw(workspace, replaced, f"Replaced by {record.name} ({record.id[:6]})")
         draft.cache.clear()
@@ -214,9 +223,7 @@ def _import(workspace: Workspace, draft: ImportDraft) -> None:
             form.do(store, then=show_it)
 
 
-def _portfolio_or_questions(
-    book: RawTables | LargeBook, mapping: Mapping
-) -> ImportedPortfolio | PartitionedPortfolio | AmbiguityError:
+def _portfolio_or_questions(book: RawTables | LargeBook, mapping: Mapping) -> Built | AmbiguityError:
     """Return the questions as a result, so that they stay on the page while each is answered."""
     try:
         return in_one_round(book.attempt, mapping) if isinstance(book, LargeBook) else import_tables(book, mapping)
@@ -240,23 +247,26 @@ def _book(
     if isinstance(policies, RawTable):
         assert claims is None or isinstance(claims, RawTable)
         return (policies, claims), (policies, claims)
-    if draft.cache.get("book", [None])[0] != draft.reading:
-        with st.spinner("Drawing a sample of the policies"):
-            book = LargeBook(policies, claims, _scratch(workspace, draft))
-            draft.cache["book"] = dict(draft.reading), (book, book.sample(draft.given or Mapping()))
-    large: tuple[LargeBook, RawTables] = draft.cache["book"][1]
-    return large
+
+    def sampled() -> tuple[LargeBook, RawTables]:
+        book = LargeBook(policies, claims, _scratch(workspace, draft))
+        return book, book.sample(draft.given or Mapping())
+
+    return remembered("book", dict(draft.reading), sampled, "Drawing a sample of the policies", draft.cache)
 
 
 def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, setting: str) -> tuple[FileTable, str]:
+    """Open one upload, offer any choice of its sheets, and return its table and its hash."""
     how = draft.reading.get(setting), setting, draft.reading.get("encoding")
-    if draft.cache.get(setting, [None])[0] != how:
-        with uploads.on_disk(workspace, upload) as path, st.spinner("Reading the file"):
+
+    def read() -> tuple[FileTable, str]:
+        with uploads.on_disk(workspace, upload) as path:
             # A small book's claims are held with it, however many they are.
             is_held = setting != SHEETS[0] and isinstance(draft.cache[SHEETS[0]][1][0], RawTable)
             opened = read_table(path, *how) if is_held else open_table(path, *how, _scratch(workspace, draft))
-            draft.cache[setting] = how, (opened, file_digest(path))
-    opened, digest = draft.cache[setting][1]
+            return opened, file_digest(path)
+
+    opened, digest = remembered(setting, how, read, "Reading the file", draft.cache)
     table = opened if isinstance(opened, RawTable) else opened.outline
     if len(table.sheets) > 1:
         box = f"{setting} {draft.key} {table.sheet}"
@@ -271,47 +281,36 @@ def _read(workspace: Workspace, draft: ImportDraft, upload: UploadedFile, settin
 
 
 def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTables, draft: ImportDraft) -> Mapping:
+    """Draw the form of what each column is, and return what it now says."""
     columns = list(tables[0].frame.columns)
     if draft.given is None:
         earlier = portfolios.remembered_mapping(workspace, columns, has_claims_file=bool(tables[1]))
-        draft.given, draft.remembered = Mapping(), ""
+        draft.given, draft.mapped_like = Mapping(), ""
         if earlier:
-            draft.given, draft.remembered = earlier.summary.mapping.for_next_file(), earlier.name
+            draft.given, draft.mapped_like = earlier.summary.mapping.for_next_file(), earlier.name
         if draft.given.holdout in ("column", "time"):  # which may be empty in an extract that is only for monitoring
             draft.given = draft.given.with_(confirm=["no-holdout"])
     st.subheader("Confirm what each column is", anchor=False)
-    if draft.remembered:
+    if draft.mapped_like:
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.text(f"These columns match {draft.remembered}, so its mapping is filled in.")
+            st.text(f"These columns match {draft.mapped_like}, so its mapping is filled in.")
             st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),))
     with st.expander("The first rows of each file"):
         for table in filter(None, tables):
             st.dataframe(table.frame.head(10).astype("str"), hide_index=True, placeholder="")
 
-    def suggested(given: Mapping, notes: list[str] | None = None) -> Mapping:
-        enquiry = suggest_roles(open_files(tables, given, given.cover_flags, []), given)
-        if notes is not None:
-            notes += enquiry.not_taken
-        return enquiry.mapping
-
-    if draft.cache.get("suggested", [None])[0] != draft.form:
-        notes: list[str] = []
-        try:
-            draft.cache["suggested"] = draft.form, (suggested(draft.given, notes), notes)
-        except AmbiguityError:
-            with st.spinner("Finding every question"):
-                draft.cache["suggested"] = draft.form, _portfolio_or_questions(book, draft.given)
-        except InputError:
-            if draft.given.holds_offers or draft.given.offer == "":
-                st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),), key="afresh")
-            raise
-    if isinstance(whole := draft.cache["suggested"][1], PartitionedPortfolio):  # it settled what its sample could not
-        draft.cache["suggested"] = draft.form, (whole.summary.mapping, [])
+    try:
+        suggest = partial(_suggestion_or_questions, book, tables, draft.given)
+        suggestion = remembered("suggested", draft.form, suggest, "Looking at the columns", draft.cache)
+    except InputError:
+        if draft.given.holds_offers or draft.given.offer == "":
+            st.button("Map the columns afresh", on_click=draft.start_again, args=(Mapping(),), key="afresh")
+        raise
     if not tables[1]:
-        _kind_of_rows(draft)
-    if isinstance(draft.cache["suggested"][1], AmbiguityError):
-        raise draft.cache["suggested"][1]
-    mapping, doubts = draft.cache["suggested"][1]
+        _kind_of_rows(draft, suggestion)
+    if isinstance(suggestion, AmbiguityError):
+        raise suggestion
+    mapping, doubts = suggestion
     for doubt in doubts:
         show.note(doubt)
     policies = TypedTable(tables[0], mapping.decimal, mapping.date_order)
@@ -326,14 +325,30 @@ def _mapping(workspace: Workspace, book: RawTables | LargeBook, tables: RawTable
     ]
     claim_columns = list(tables[1].frame.columns) if tables[1] else None
     st.markdown("[Skip to what will be imported](#totals)")
-    chosen = mapping_form(mapping, columns, claim_columns, draft.key, suggested)
+    chosen = mapping_form(mapping, columns, claim_columns, draft.key, lambda given: _suggestion(tables, given)[0])
     derived_form(chosen, policies, draft.key, draft.start_from)
     return chosen
 
 
-def _kind_of_rows(draft: ImportDraft) -> None:
+def _suggestion(tables: RawTables, given: Mapping) -> Suggestion:
+    enquiry = suggest_roles(open_files(tables, given, given.cover_flags, []), given)
+    return enquiry.mapping, enquiry.not_taken
+
+
+def _suggestion_or_questions(
+    book: RawTables | LargeBook, tables: RawTables, given: Mapping
+) -> Suggestion | AmbiguityError:
+    """Fill a mapping's gaps from some rows. If they raise a question, go through the whole book to find every one."""
+    try:
+        return _suggestion(tables, given)
+    except AmbiguityError:
+        built = _portfolio_or_questions(book, given)
+    # A large book may settle what its sample could not.
+    return built if isinstance(built, AmbiguityError) else (built.summary.mapping, [])
+
+
+def _kind_of_rows(draft: ImportDraft, suggestion: Suggestion | AmbiguityError) -> None:
     """Offer to read a file of policies as offers, or the reverse."""
-    suggestion = draft.cache["suggested"][1]
     if isinstance(suggestion, AmbiguityError):
         are_offers = any(question.setting in OfferOptions.model_fields for question in suggestion.questions)
     else:

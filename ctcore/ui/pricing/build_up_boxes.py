@@ -11,6 +11,7 @@ from ctcore.portfolio.spelling import folded, names_as_known
 from ctcore.pricing.build_up_file import build_up_of
 from ctcore.ui import show
 from ctcore.ui.forms import Form
+from ctcore.ui.pricing.percentages import from_percent, in_percent
 from ctcore.workflows.documents.editions import Findings
 
 IN_A_ROW = 4
@@ -82,12 +83,12 @@ class BuildUpBoxes:
         return by_cover
 
     def _box(self, place: Any, item: str, label: str, stored: float | None, **more: Any) -> float | None:
-        scale = 1 if item == "fixed_expense" else 100
-        shown = None if stored is None else round(float(scale * stored), 8)
+        is_money = item == "fixed_expense"
+        shown = float(stored) if is_money and stored is not None else in_percent(stored)
         typed: float | None = place.number_input(
             value=None, format="%g", step=0.5, **self.form.box(label, shown), **more
         )
-        return None if typed is None else round(typed / scale, 10)
+        return typed if typed is None or is_money else from_percent(typed)
 
 
 def _places(count: int) -> list[Any]:

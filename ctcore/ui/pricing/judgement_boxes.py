@@ -12,6 +12,7 @@ from ctcore.errors import InputError
 from ctcore.indication.basis import Basis
 from ctcore.indication.judgements import EVERY_PERIL, LOADINGS, RATE_CHANGES, TRENDS, Judgements
 from ctcore.review.topics.adequacy.tables import AdequacyTables, RestatingTables
+from ctcore.ui.pricing.percentages import from_percent, in_percent
 from ctcore.workflows.documents.editions import Findings
 
 Limits = tuple[float, float]
@@ -25,7 +26,9 @@ _BY_YEAR = {"development": "Development, by year of loss", "trend_factors": "Tre
 
 
 @dataclass(frozen=True)
-class Boxes:
+class JudgementBoxes:
+    """The boxes for one review's judgements."""
+
     findings: Findings
     basis: Basis
     given: Judgements  # the review's own, from which they start
@@ -43,13 +46,13 @@ class Boxes:
     def _share(
         self, place: Any, label: str, start: float | None, limits: Limits, of: str = "", **more: Any
     ) -> float | None:
-        typed = self._number(place, label, None if start is None else round(100.0 * start, 8), of, step=0.5, **more)
+        typed = self._number(place, label, in_percent(start), of, step=0.5, **more)
         return None if typed is None else self._within(typed, label.partition(" (")[0], limits)
 
     def _within(self, percent: float, name: str, limits: Limits) -> float:
         if not limits[0] <= percent / 100 <= limits[1]:
             self._faults.append(f"{name} must be between {limits[0]:.0%} and {limits[1]:.0%}, not {percent:g}%.")
-        return round(percent / 100, 10)
+        return from_percent(percent)
 
     def draw(self) -> Callable[[], dict[str, Any]]:
         """Draw the boxes. What they hold is checked only when the result is called."""
@@ -77,7 +80,7 @@ class Boxes:
 
     def _in_time(self) -> dict[str, Any]:
         (left, right), given, chosen = st.columns(2), self.given, dict[str, Any]()
-        periods = "\n".join(f"{f'{gap.peril}=' if gap.peril else ''}{gap.first}:{gap.last}" for gap in given.leave_out)
+        periods = "\n".join("=".join(filter(None, [gap.peril, f"{gap.first}:{gap.last}"])) for gap in given.leave_out)
         chosen["leave_out"] = left.text_area(
             placeholder="2020-03:2021-06\nTheft=2022",
             **self._box("Periods of loss to leave out, one to a line", periods),
@@ -119,10 +122,8 @@ class Boxes:
             if len(basis.perils) > 1:
                 st.text(peril.name)
             for column, (name, (label, limits)) in zip(st.columns(len(boxes)), boxes.items(), strict=True):
-                now, estimated = (
-                    self.given.of_peril(name, peril.name),
-                    basis.outlook and getattr(basis.outlook.perils[k], name),
-                )
+                now = self.given.of_peril(name, peril.name)
+                estimated = getattr(basis.outlook.perils[k], name) if basis.outlook else None
                 hint = None
                 if estimated and not estimated.is_set:
                     figure = f"{100 * estimated.value:z.1f}" if limits else f"{estimated.value:.3f}"

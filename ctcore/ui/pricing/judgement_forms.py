@@ -15,7 +15,8 @@ from ctcore.ui import session, show
 from ctcore.ui.committee import paper_forms
 from ctcore.ui.forms import Form
 from ctcore.ui.pricing.build_up_boxes import BuildUpBoxes
-from ctcore.ui.pricing.judgement_boxes import Boxes
+from ctcore.ui.pricing.judgement_boxes import JudgementBoxes
+from ctcore.ui.pricing.percentages import from_percent, in_percent
 from ctcore.workflows import tasks
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import versions
@@ -25,9 +26,10 @@ MOST_TRIES = 8
 
 
 def target_of(percent: float, fixed_expense: float = 0.0) -> Target:
+    """Return the target for a ratio that was typed in per cent."""
     if not 5 <= percent <= 150:
         raise InputError(f"The target is a percentage between 5 and 150, such as 70, not {percent:g}.")
-    return Target(ratio=round(percent / 100, 10), fixed_expense=fixed_expense)
+    return Target(ratio=from_percent(percent), fixed_expense=fixed_expense)
 
 
 def target(findings: Findings) -> None:
@@ -48,7 +50,7 @@ def target(findings: Findings) -> None:
             format="%g",
             step=0.5,
             help="Claims and fixed expenses, over premium.",
-            **form.box("Target ratio (%)", 100 * now.ratio if now and now.ratio else None),
+            **form.box("Target ratio (%)", in_percent(now.ratio if now else None)),
         )
         label = findings.results.words.heading(findings.results.words.of_each("Fixed expense", "for"))
         expense = st.number_input(format="%g", step=5.0, **form.box(label, float(now.fixed_expense) if now else 0.0))
@@ -84,7 +86,7 @@ def judgements(findings: Findings) -> None:
     assert model.basis
     with st.form(f"judgements {findings.review.id}", enter_to_submit=False):
         st.markdown("**Set your own.** Whatever is left empty is estimated, and its doubt stays in the range.")
-        chosen = Boxes(findings, model.basis, given).draw()
+        chosen = JudgementBoxes(findings, model.basis, given).draw()
         with st.container(horizontal=True):
             asked = bool(model.basis.as_at) and st.form_submit_button("Try these", type="primary")
             adopted = form.pressed("Review again with these", submits=True)

@@ -11,7 +11,8 @@ from ctcore.review.topics.lapses import presenting as lapses
 from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.ui import session, show
 from ctcore.ui.forms import Form
-from ctcore.ui.pricing.rate_forms import Editor, Make, as_share, in_percent, percent_box, required, unless_standing
+from ctcore.ui.pricing.percentages import as_share, in_percent, percent_box
+from ctcore.ui.pricing.rate_forms import Editor, Make, required, unless_standing
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.pricing import proposing, retention
 from ctcore.workspace.records import Model

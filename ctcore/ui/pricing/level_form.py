@@ -8,7 +8,8 @@ from ctcore.errors import InputError
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.changes import AnyChange
 from ctcore.ui.forms import Form
-from ctcore.ui.pricing.rate_forms import Editor, as_share, in_percent, percent_box, unless_standing
+from ctcore.ui.pricing.percentages import as_share, in_percent, percent_box
+from ctcore.ui.pricing.rate_forms import Editor, unless_standing
 
 
 @dataclass(frozen=True)

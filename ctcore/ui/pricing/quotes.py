@@ -1,6 +1,7 @@
 """Pricing a policy in the book, a new quote, or a file of quotes."""
 
 import re
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,7 @@ from ctcore.pricing.plausibility import require_plausible
 from ctcore.review.sections import Section
 from ctcore.ui import session, show
 from ctcore.ui.importing import uploads
+from ctcore.ui.remembering import remembered
 from ctcore.workflows.data import aligning, portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.modelling import plans
@@ -169,7 +171,8 @@ def file_of_quotes(findings: Findings) -> None:
     later, key = books.get(added or ""), f"{model.id} {upload.file_id if upload else book} {added}"
     if source := upload or books.get(book or ""):
         with uploads.answers(key) as answers:
-            rows, prices, section = _priced(workspace, model, source, later, key, answers)
+            price = partial(_priced, workspace, model, source, later, answers)
+            rows, prices, section = remembered("priced", key, price, "Pricing")  # once, since it is logged
             show.section(section, heading=False)
             show.download(
                 "Download every price", lambda: portfolios.as_csv(quoting.price_list(rows, prices)), "prices.csv"
@@ -187,17 +190,12 @@ def _priced(
     model: Model,
     source: UploadedFile | Portfolio,
     later: Portfolio | None,
-    key: str,
     answers: dict[str, Any],
 ) -> tuple[quoting.Quotes, pd.DataFrame, Section]:
-    """Return the quotes, their prices and their section. Pricing is logged, so it is done once for each `key`."""
-    if st.session_state.get("priced", [None])[0] != key:
-        with st.spinner("Pricing"):
-            if isinstance(source, Portfolio):
-                quotes = quoting.quotes_in(workspace, model, source)
-            else:
-                with uploads.on_disk(workspace, source) as path:
-                    quotes = quoting.read_quotes(workspace, model, path, **answers)
-            st.session_state["priced"] = key, (quotes, *quoting.price_quotes(workspace, model, quotes.policies, later))
-    priced: tuple[quoting.Quotes, pd.DataFrame, Section] = st.session_state["priced"][1]
-    return priced
+    """Return the quotes, their prices and their section."""
+    if isinstance(source, Portfolio):
+        quotes = quoting.quotes_in(workspace, model, source)
+    else:
+        with uploads.on_disk(workspace, source) as path:
+            quotes = quoting.read_quotes(workspace, model, path, **answers)
+    return quotes, *quoting.price_quotes(workspace, model, quotes.policies, later)

@@ -20,6 +20,7 @@ from ctcore.ui import show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
 from ctcore.ui.pricing.build_up_boxes import BuildUpBoxes
+from ctcore.ui.pricing.percentages import as_share, percent_box
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import versions
@@ -293,22 +294,7 @@ def unless_standing(new: Sequence[AnyChange], standing: AnyChange | None) -> lis
     return [change for change in new if change.model_dump(exclude=unsigned) != terms]
 
 
-def in_percent(share: float | None) -> float | None:
-    return None if share is None else round(100.0 * share, 8)
-
-
-def percent_box(form: Form, label: str, share: float | None) -> float | None:
-    return st.number_input(value=None, format="%g", step=0.5, placeholder="None", **form.box(label, in_percent(share)))
-
-
 def required(value: float | None, name: str) -> float:
     if value is None:
         raise InputError(f"Give the {name}.")
     return value
-
-
-def as_share(percent: float, name: str, low: float, high: float) -> float:
-    """Turn a typed percentage into a share, and refuse one that is not from `low` to `high`."""
-    if not low <= percent <= high:
-        raise InputError(f"The {name} must be between {low:g}% and {high:g}%.")
-    return round(percent / 100, 10)

@@ -211,12 +211,14 @@ def _repeated(
 
 
 def _unchanged(rows: pd.DataFrame, learned: pd.DataFrame, names: list[str], *, by_policy: bool) -> np.ndarray:
+    """Flag the rows that are in `learned` just as they stand."""
     sides = rows, learned
     if by_policy:
         # It is the same row even if its exposure or claims have since been restated.
         ours, theirs = (pd.util.hash_pandas_object(side[names], index=False) for side in sides)
         return np.array(ours.isin(theirs))
     # New rows can match old ones by chance, so they are set aside only if the whole learning set is there again.
-    hashes = (pd.util.hash_pandas_object(side.round({EXPOSURE: 6}), index=False) for side in sides)
-    ours, theirs = (rows + rows.groupby(rows).cumcount().astype("uint64") for rows in hashes)
+    by_side = (pd.util.hash_pandas_object(side.round({EXPOSURE: 6}), index=False) for side in sides)
+    # Each copy of a row gets a hash of its own, so that it matches only once.
+    ours, theirs = (hashes + hashes.groupby(hashes).cumcount().astype("uint64") for hashes in by_side)
     return np.array(ours.isin(theirs) & (theirs.isin(ours).mean() >= 0.99))

@@ -96,29 +96,10 @@ def recompute(workspace: Workspace, source: Path) -> tuple[list[str], list[str]]
             return [], faults
         _load(workspace, index, folder / FILES)
         review = reviews.load(workspace, index.review)
-        assessment, model, portfolio = assessing.subjects(workspace, review)
-        # Formats 1 and 2 had one band for all cover of a year or more.
-        lengths = next((b for b in assessment.layout.bandings if b.is_policy_exposure and not b.is_size), None)
-        layout, _, tables = assessing.gather(
-            workspace, model, portfolio, assessment.layout.basis, folder / "scores", lambda _: None, None, lengths
-        )
-        tables, compared = evidence.rounded_as_stored(tables), Recomputation()
-        stored_tables = assessing.results_of(workspace, review).evidence
-        of_offers = {field.name for field in fields(OfferTestTables)}
-        compared.add({name: table for name, table in stored_tables.items() if name not in of_offers}, tables)
-        for test in (workspace.get(OfferTest, name) for name in review.offer_tests):
-            again_measured = evidence.rounded_as_stored(offer_testing.measured(workspace, test).to_stored())
-            compared.add(assessing.read_evidence(workspace.path(test, "evidence")), again_measured)
-        figures = compared.figures
-        for part in ("", *layout.parts):
-            stored = assessing.scored_of(workspace, review, part)
-            again = assessing.opened(workspace, model, layout, part, folder.joinpath)
-            _compare_scores(compared, stored, again)
-            if stored.tested and again.tested:
-                _compare_scores(compared, stored.tested, again.tested)
-            if GBM.id in stored.models:
-                compared.add(*({"scores": scored.rows([GBM.id])} for scored in (stored, again)))
+        compared = Recomputation()
+        figures = _rescore(compared, workspace, review, folder)
 
+    _, model, portfolio = assessing.subjects(workspace, review)
     stated = [(review, index.verdicts)]
     for signature in review.signatures:
         signed = review.at_version(signature.version)
@@ -172,6 +153,33 @@ def _load(workspace: Workspace, index: BundleIndex, files: Path) -> None:
                 canonical(body), f"Loaded from an evidence bundle: {body['kind']} {body.get('name', '')}".strip()
             )
     migrate(workspace)
+
+
+def _rescore(compared: Recomputation, workspace: Workspace, review: Review, folder: Path) -> int:
+    """Score a review again into `folder`, compare its tables and scores, and return how many figures the tables had."""
+    assessment, model, portfolio = assessing.subjects(workspace, review)
+    # Formats 1 and 2 had one band for all cover of a year or more.
+    lengths = next((b for b in assessment.layout.bandings if b.is_policy_exposure and not b.is_size), None)
+    layout, _, tables = assessing.gather(
+        workspace, model, portfolio, assessment.layout.basis, folder / "scores", lambda _: None, None, lengths
+    )
+    tables = evidence.rounded_as_stored(tables)
+    stored_tables = assessing.results_of(workspace, review).evidence
+    of_offers = {field.name for field in fields(OfferTestTables)}
+    compared.add({name: table for name, table in stored_tables.items() if name not in of_offers}, tables)
+    for test in (workspace.get(OfferTest, name) for name in review.offer_tests):
+        again_measured = evidence.rounded_as_stored(offer_testing.measured(workspace, test).to_stored())
+        compared.add(assessing.read_evidence(workspace.path(test, "evidence")), again_measured)
+    figures = compared.figures
+    for part in ("", *layout.parts):
+        stored = assessing.scored_of(workspace, review, part)
+        again = assessing.opened(workspace, model, layout, part, folder.joinpath)
+        _compare_scores(compared, stored, again)
+        if stored.tested and again.tested:
+            _compare_scores(compared, stored.tested, again.tested)
+        if GBM.id in stored.models:
+            compared.add(*({"scores": scored.rows([GBM.id])} for scored in (stored, again)))
+    return figures
 
 
 def _compare_scores(compared: Recomputation, stored: Scored, again: Scored) -> None:

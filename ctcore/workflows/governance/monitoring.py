@@ -123,9 +123,9 @@ def monitor(
     """Score a later portfolio, and store its result tables for the whole and for each part."""
     workspace.actor.require("preparer")
     check(workspace, review, portfolio)
-    model, baseline = assessing.subjects(workspace, review)[1], assessing.scored_of(workspace, review)
-    bandings = [baseline.layout.bandings[j] for j in baseline.layout.in_role("factor")]
-    summary = assessing.subjects(workspace, review)[2].summary
+    _, model, first = assessing.subjects(workspace, review)
+    baseline, summary = assessing.scored_of(workspace, review).layout, first.summary
+    bandings = [baseline.bandings[j] for j in baseline.in_role("factor")]
     # The latest rows of a book, if they are many alike, are nearest to the mix that the rates were meant for.
     is_holdout_the_mix = summary.schema.holdout.by == "time" and summary.unit.is_time and not summary.rows_are_cells
     with workspace.scratch() as folder:
@@ -140,13 +140,7 @@ def monitor(
         tables: evidence.StoredTables = {}
         for part in ("", *whole.parts):
             layout = whole.of_part(part).model_copy(update={"rivals": []})
-            columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(len(bandings)))]
-            if layout.has_weights:
-                columns.append("prior_weight")
-            if model.recipe.history:
-                columns.append("history")
-            if plans.can(model, Quoting):
-                columns.append("unseen")
+            columns = _columns_compared(model, layout, len(bandings))
             reviewed = assessing.scored_of(workspace, review, part)
             for rival in reviewed.layout.rivals_in("in force")[:1]:
                 columns += [f"{rival.id} AS in_force"] if rival.id in whole.rivals else []
@@ -169,6 +163,18 @@ def monitor(
         record = Monitoring(name=portfolio.name, review=review.id, portfolio=portfolio.id)
         with workspace.changing() as change:
             change.add(record, f"Monitored {review.name} on {portfolio.name}", {"evidence": folder / "evidence"})
+
+
+def _columns_compared(model: Model, layout: Layout, factors: int) -> list[str]:
+    """Name the scored table's columns that are read both from the review and from a later portfolio."""
+    columns = ["row", "policy", "claims", "exposure", "price", *(f"band_{j}" for j in range(factors))]
+    if layout.has_weights:
+        columns.append("prior_weight")
+    if model.recipe.history:
+        columns.append("history")
+    if plans.can(model, Quoting):
+        columns.append("unseen")
+    return columns
 
 
 def _as_reviewed(scored: Scored, columns: list[str], *, is_holdout_the_mix: bool) -> tuple[pd.DataFrame, pd.DataFrame]:

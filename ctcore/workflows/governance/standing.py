@@ -74,6 +74,7 @@ def of(workspace: Workspace, model: Model) -> Standing:
 
 
 def _by_approval(model: Model, every: dict[str, reviews.Review], approval: Decided, later: list[Decided]) -> Standing:
+    """Return a model's standing by one approval, given the `later` approvals of any book."""
     review, signature = every[approval.review], approval.signature
     written = review.at_version(signature.version).paper.of_kind(Condition).values()
     conditions = [f"{condition.text} ({condition.test})" if condition.test else condition.text for condition in written]
