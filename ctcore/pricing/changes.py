@@ -31,21 +31,39 @@ class OfFactor(RateChange):
     factor: str
 
 
-class OfValues(OfFactor):
-    """A change to some levels, or to the numbers from `low` to `high` with both included.
+class _WithValues(RateChange):
+    """A change that may name some levels, or the numbers from `low` to `high` with both included.
 
-    A range that stops short of its upper end has that as `below`, in place of `high`.
+    A range that leaves out an end has `above` in place of `low`, or `below` in place of `high`.
     """
 
     levels: tuple[str, ...] = ()
     low: float | None = None
+    above: float | None = None
     high: float | None = None
     below: float | None = None
 
+    @property
+    def has_range(self) -> bool:
+        return any(end is not None for end in (self.low, self.above, self.high, self.below))
+
+    @property
+    def edges(self) -> tuple[float, float]:
+        """The lowest number in its range, and the first that is beyond it."""
+        start = -math.inf if self.above is None else math.nextafter(self.above, math.inf)
+        beyond = math.inf if self.high is None else math.nextafter(self.high, math.inf)
+        return start if self.low is None else self.low, beyond if self.below is None else self.below
+
+
+class OfValues(_WithValues, OfFactor):
+    """A change to some of a factor's levels, or to a range of its numbers."""
+
     @model_validator(mode="after")
     def _somewhere(self) -> Self:
-        if bool(self.levels) == any(end is not None for end in (self.low, self.high, self.below)):
+        if bool(self.levels) == self.has_range:
             raise ValueError("name some levels, or else a range")
+        if self.low is not None and self.above is not None:
+            raise ValueError("a range has one lower end: low or above")
         if self.high is not None and self.below is not None:
             raise ValueError("a range has one upper end: high or below")
         if self.edges[0] >= self.edges[1]:
@@ -53,22 +71,18 @@ class OfValues(OfFactor):
         return self
 
     @property
-    def edges(self) -> tuple[float, float]:
-        """The lowest number in its range, and the first that is beyond it."""
-        beyond = math.inf if self.high is None else math.nextafter(self.high, math.inf)
-        return -math.inf if self.low is None else self.low, beyond if self.below is None else self.below
-
-    @property
     def where(self) -> str:
+        """Name its factor and values, for a reader."""
         if self.levels:
             return f"{self.factor} {listed(self.levels, 6)}"
-        if self.below is not None:
-            return f"{self.factor} {'' if self.low is None else f'{self.low:.10g} to '}under {self.below:.10g}"
-        if self.low is None or self.high is None:
-            return (
-                f"{self.factor} up to {self.high:.10g}" if self.low is None else f"{self.factor} from {self.low:.10g}"
-            )
-        return f"{self.factor} {' to '.join(dict.fromkeys([f'{self.low:.10g}', f'{self.high:.10g}']))}"
+        low, high = ("" if end is None else f"{end:.10g}" for end in (self.low, self.high))
+        start = low if self.above is None else f"over {self.above:.10g}"
+        stop = high if self.below is None else f"under {self.below:.10g}"
+        if not stop:
+            return f"{self.factor} from {low}" if low else f"{self.factor} {start}"
+        if not start:
+            return f"{self.factor} up to {high}" if high else f"{self.factor} {stop}"
+        return f"{self.factor} {start}" if start == stop else f"{self.factor} {start} to {stop}"
 
 
 class Multiply(OfValues):
@@ -79,32 +93,24 @@ class Multiply(OfValues):
         return f"Multiply {self.where} by {self.multiplier:.6g}"
 
 
-class MultiplyPeril(RateChange):
+class MultiplyPeril(_WithValues):
     """Multiplies one peril's rate, on every policy or for some values of a factor."""
 
     kind: Literal["scale peril"] = "scale peril"
     peril: str
     multiplier: Multiple
     factor: str | None = None
-    levels: tuple[str, ...] = ()
-    low: float | None = None
-    high: float | None = None
-    below: float | None = None
 
     @model_validator(mode="after")
     def _of_a_factor(self) -> Self:
-        if not self.values and (self.levels or any(end is not None for end in (self.low, self.high, self.below))):
+        if not self.values and (self.levels or self.has_range):
             raise ValueError("name the factor")
         return self
 
     @property
-    def edges(self) -> tuple[float, float]:
-        return values.edges if (values := self.values) else (-math.inf, math.inf)
-
-    @property
     def values(self) -> OfValues | None:
-        fields = self.model_dump(include={"reason", "factor", "levels", "low", "high", "below"})
-        return OfValues(**fields) if self.factor else None
+        """The values that it is for, or None if it is for every policy."""
+        return OfValues(**self.model_dump(include=set(OfValues.model_fields))) if self.factor else None
 
     def described(self, sign: str) -> str:
         where = f", for {values.where}" if (values := self.values) else ""

@@ -13,8 +13,6 @@ from ctcore.portfolio import spelling
 from ctcore.pricing.changes import OfValues
 from ctcore.wording import listed
 
-ALL_VALUES = "All values"
-
 
 def with_cuts(factor: Factor, cuts: list[float], values: Floats) -> tuple[Factor, NDArray[np.intp]]:
     """Cut a factor's bands at more edges, and return the old row behind each new one.
@@ -88,22 +86,6 @@ def names(factor: Factor, values: Floats) -> pd.DataFrame:
         table.loc[: count - 1, ["lowest", "highest"]] = ends.to_numpy()
         table.loc[: count - 1, "level"] = [span(low, high) for low, high in ends.to_numpy()]
     return table
-
-
-def band_name(at_least: float, below: float, *, is_whole: bool) -> str:
-    """Name a band by its edges, which may be infinite. If the factor `is_whole`, both ends named are in the band."""
-    if is_whole and np.ceil(at_least) < np.ceil(below):
-        low, high = f"{np.ceil(at_least):z.0f}", f"{np.ceil(below) - 1:z.0f}"
-        is_over, is_under = False, False
-    else:
-        # The edge of a range that includes its upper end lies just above that number.
-        low, high = f"{at_least:.13g}", f"{below:.13g}"
-        is_over, is_under = bool(float(low) < at_least), bool(float(high) >= below)
-    if np.isinf(at_least):
-        return ALL_VALUES if np.isinf(below) else f"{'under' if is_under else 'up to'} {high}"
-    if np.isinf(below):
-        return f"over {low}" if is_over else f"{low}+"
-    return low if low == high else f"{'over ' * is_over}{low} to {'under ' * is_under}{high}"
 
 
 def priced_alike(factor: Factor, relativities: Floats) -> NDArray[np.intp]:

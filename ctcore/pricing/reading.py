@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
@@ -57,11 +56,7 @@ def where(level: str, *, is_number: bool) -> dict[str, Any]:
     for pattern, ends in _RANGES.items() if is_number else ():
         if match := re.fullmatch(pattern, text):
             values = dict(zip(ends, map(float, match.groups()), strict=True))
-            if "both" in values:
-                return {"low": values["both"], "high": values["both"]}
-            if "above" in values:
-                values["low"] = float(np.nextafter(values.pop("above"), np.inf))
-            return values
+            return {"low": values["both"], "high": values["both"]} if "both" in values else values
     return {"levels": (level,)}
 
 

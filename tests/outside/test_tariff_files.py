@@ -215,7 +215,7 @@ def test_gaps_have_no_price_and_are_described(read):
     )
     assert tariff.unlisted(BOOK).sum().tolist() == [5, 6]
     assert_prices(tariff, [200, NAN, NAN, 100, NAN], DrivAge=[24, 24.5, 27, 70, 70.5], Region="North")
-    assert "under 18 (1 row of the portfolio); over 24 and under 30 (2 rows of the portfolio); over 70" in read.notes
+    assert "under 18 (1 row of the portfolio); over 24 to under 30 (2 rows of the portfolio); over 70" in read.notes
     assert "'South' (2 rows" in read.notes and "such as 'East' and 'West' (4 rows" in read.notes
 
 

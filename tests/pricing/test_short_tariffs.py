@@ -9,7 +9,6 @@ import pytest
 from ctcore import InputError
 from ctcore.models.manual.factors import learn_factors
 from ctcore.pricing import changes as kinds
-from ctcore.pricing import grid
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.effects import against_the_evidence
 from ctcore.pricing.proposed import ProposedRates, rates_after
@@ -17,6 +16,7 @@ from ctcore.pricing.reading import where
 from ctcore.pricing.short import edges, listing, merging
 from ctcore.render import scales
 from ctcore.review.sections import Chart, Series
+from ctcore.tariff.bands import band_name
 
 ROWS, WHY = 30_000, {"reason": "A test"}
 ZONES = dict(zip("ABCDEF", [0.7, 1.4, 0.7, 1.0, 1.4, 1.0], strict=True))
@@ -192,10 +192,22 @@ def test_an_edge_is_the_roundest_number_that_will_do(low, high, edge):
     assert edges.roundest(low, high) == edge
 
 
-@pytest.mark.parametrize("band", [(-np.inf, 1.5), (1.5, 2), (2, np.inf), (np.nextafter(2, 3), np.nextafter(3, 4))])
-def test_a_bands_name_reads_back_as_that_band(band):
-    fields = where(grid.band_name(*band, is_whole=False), is_number=True)
-    assert kinds.Group(factor="value", **fields, **WHY).edges == band
+@pytest.mark.parametrize(
+    ("band", "name"),
+    [
+        ((-np.inf, 1.5), "under 1.5"),
+        ((1.5, 2), "1.5 to under 2"),
+        ((np.nextafter(2, 3), np.inf), "over 2"),
+        ((np.nextafter(2, 3), np.nextafter(3, 4)), "over 2 to 3"),
+        ((np.nextafter(0, 1), 5), "over 0 to under 5"),
+        ((-np.inf, np.nextafter(0, 1)), "up to 0"),
+        ((0, np.nextafter(0, 1)), "0"),
+    ],
+)
+def test_a_bands_name_reads_back_as_that_band_and_a_change_to_it_says_the_same(band, name):
+    assert band_name(*band) == name
+    change = kinds.Group(factor="value", **where(name, is_number=True), **WHY)
+    assert change.edges == band and change.described("") == f"Group value {name}"
 
 
 def test_a_skewed_numbers_exposure_is_drawn_in_bars_that_can_be_seen():

@@ -61,7 +61,7 @@ def test_thin_levels_perils_and_ranges_are_named():
     assert named(found((quotes[TRADE] == "*", 0.9))) == {("relativity", TRADE, "*", "", 0.9)}
     assert named(found((quotes["postcode"] == "E1 1AA", 1.1))) == {("relativity", "postcode", "E1 1AA", "", 1.1)}
     assert named(found((quotes[TRADE] == "a?", [1, 1.2]))) == {("relativity", TRADE, "a?", signed()[0].perils[1], 1.2)}
-    assert named(found((quotes["age"].between(21, 25), 1.1))) == {("relativity", "age", "from 21 up to 25", "", 1.1)}
+    assert named(found((quotes["age"].between(21, 25), 1.1))) == {("relativity", "age", "21 to 25", "", 1.1)}
     (only,), explained = found((quotes[TRADE] == "Never learned", 1.1))
     assert (only.kind, only.factor, only.levels, (~explained).sum()) == ("suspect", TRADE, ("Never learned",), 1)
 

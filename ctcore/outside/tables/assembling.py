@@ -13,6 +13,7 @@ from ctcore.outside.context import FileContext
 from ctcore.outside.tables.axes import TableAxis
 from ctcore.outside.tables.layouts import WrittenEntry, WrittenTable
 from ctcore.outside.tariff import OutsideTariff, PairTable
+from ctcore.tariff.bands import band_name
 from ctcore.tariff.merging import banded
 from ctcore.wording import capitalised, counted, listed
 
@@ -147,7 +148,7 @@ def _note_gaps(factor: Factor, relativities: Floats, axes: list[TableAxis], cont
         edges = [-math.inf, *factor.cuts, math.inf]
         for is_gap, run in groupby(range(len(factor.points)), lambda row: bool(has_no_price[row])):
             if is_gap and (rows := list(run)):
-                gaps.append(with_count(_span(edges[rows[0]], edges[rows[-1] + 1]), counts[rows].sum()))
+                gaps.append(with_count(band_name(edges[rows[0]], edges[rows[-1] + 1]), counts[rows].sum()))
     else:
         gaps += [with_count(repr(x), counts[row]) for row, x in enumerate(factor.levels) if has_no_price[row]]
         in_book = context.counts(name).index.to_series()
@@ -165,14 +166,3 @@ def _note_gaps(factor: Factor, relativities: Floats, axes: list[TableAxis], cont
     if gaps:
         more = f"; and {len(gaps) - 20:,} more" if len(gaps) > 20 else ""
         context.note(f"The tariff has no price for these values of {name}: {'; '.join(gaps[:20])}{more}.")
-
-
-def _span(start: float, stop: float) -> str:
-    """Describe the numbers from `start` to just below `stop`. An edge may be a hair above the number written."""
-    low, high = (float(f"{edge:.15g}") for edge in (start, stop))
-    if low == high:
-        return f"{low:,.15g}"
-    ends = [f"{'over' if start > low else 'from'} {low:,.15g}", f"{'up to' if stop > high else 'under'} {high:,.15g}"]
-    return (
-        " and ".join(end for end, edge in zip(ends, (start, stop), strict=True) if math.isfinite(edge)) or "any number"
-    )

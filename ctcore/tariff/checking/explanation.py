@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ctcore.arrays import Floats
 from ctcore.indication.build_up import BuildUp
 from ctcore.models.manual.factors import Codes, Factor, encode, first_rows, row_labels
+from ctcore.tariff.bands import band_name
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.rate_book import RateBook
 
@@ -87,13 +88,8 @@ def _label(factor: Factor, rows: Any) -> str:
         return factor.levels[int(rows[0])]
     if not len(bands := rows[rows < len(factor.points)]):
         return ", ".join(row_labels(factor)["level"].iloc[rows[:5]]) + (" and others" if len(rows) > 5 else "")
-    ends = []
-    # An edge that is only just above a round number is that number, included.
-    for place, at, after in ((bands[0] - 1, "from", "over"), (bands[-1], "to under", "up to")):
-        if 0 <= place < len(factor.cuts):
-            edge = float(f"{factor.cuts[place]:.10g}")
-            ends.append(f"{after if factor.cuts[place] == np.nextafter(edge, np.inf) else at} {edge:.10g}")
-    return " ".join(ends).removeprefix("to ") or "any number"
+    edges = [-np.inf, *factor.cuts, np.inf]
+    return band_name(edges[bands[0]], edges[bands[-1] + 1])
 
 
 @dataclass(frozen=True)

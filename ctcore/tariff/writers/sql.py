@@ -14,11 +14,12 @@ from ctcore.models.manual.factors import Factor, first_rows
 from ctcore.models.networks.settings import NORM_EPSILON
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, PREMIUM_TAX, PRICE_PAID
 from ctcore.portfolio.spelling import FLAGS
+from ctcore.tariff.bands import JUST_ABOVE_NIL
 from ctcore.tariff.rate_book import RateBook
 from ctcore.tariff.tables import Attention, NetworkStep
 from ctcore.tariff.writers.dialects import PORTABLE, Dialect
 
-LEAST, MOST = 1e-300, 1e300  # sizes of number that every database reads
+MOST = 1e300  # the largest number that every database reads
 # Abramowitz and Stegun's formula 7.1.26 for erf, which SQLite lacks. It is good to 1.5e-7.
 _ERF_SCALE, _ERF_TERMS = 0.3275911, (0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429)
 
@@ -36,7 +37,7 @@ def tables(book: RateBook) -> dict[str, pd.DataFrame]:
         for key, row in factor.parents.prefixes.items():
             length, _, prefix = key.partition(":")
             parents.append((t, prefix, len(prefix), int(length), start + row))
-        edges = [-MOST, *(LEAST if 0 < cut < LEAST else cut for cut in factor.cuts), MOST]
+        edges = [-MOST, *(max(cut, JUST_ABOVE_NIL) if cut > 0 else cut for cut in factor.cuts), MOST]
         bands += [(t, edges[row], edges[row + 1], start + row) for row in range(len(factor.points))]
     effects = [(row, k, np.log(value or 1), value > 0) for (row, k), value in np.ndenumerate(book.relativities)]
     effects = [effect for effect in effects if not np.isnan(effect[2])]  # a quote that finds none gets no price

@@ -16,6 +16,7 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import AnyChange
 from ctcore.pricing.reading import read_changes, where
 from ctcore.review.topics.rates import rate_tables, short_tariffs
+from ctcore.tariff.bands import band_name
 from ctcore.ui import show
 from ctcore.ui.forms import Form
 from ctcore.ui.importing import uploads
@@ -272,15 +273,15 @@ def _in_a_file(row: "pd.Series") -> list[str]:
     if row[["at_least", "below"]].isna().all():
         return [grid.span(row["lowest"], row["highest"])]
     low, high = np.nan_to_num(row["at_least"], nan=-np.inf), np.nan_to_num(row["below"], nan=np.inf)
-    return [grid.band_name(low, high, is_whole=False)]
+    return [band_name(low, high)]
 
 
 def _values_of(row: "pd.Series") -> dict[str, Any]:
     """Return the fields of a change that pick out the values in a table's row."""
     if "members" in row and pd.isna(row["lowest"]):
         return {"levels": tuple(level for level, _ in row["members"])}
-    if "members" in row and (edges := row[["at_least", "below"]].dropna()).size:
-        return dict(edges.rename({"at_least": "low"}).items())
+    if "members" in row and row[["at_least", "below"]].notna().any():
+        return where(_in_a_file(row)[0], is_number=True)
     if pd.isna(row["lowest"]):
         return where(row["level"], is_number=False)
     return {"low": row["lowest"], "high": row["highest"]}

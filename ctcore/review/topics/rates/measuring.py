@@ -34,6 +34,7 @@ from ctcore.pricing.short.validating import LengthChoice
 from ctcore.review.topic import ModelUnderReview
 from ctcore.review.topics.impact.measuring import dislocation
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.tariff.bands import band_name
 from ctcore.tariff.loadings import CoverLoadings
 
 MOST_TESTED = 150_000  # holdout rows, on which the accuracy given up is measured
@@ -143,7 +144,7 @@ def _members(book: RenewalBook, factor: Factor, groups: np.ndarray) -> pd.DataFr
     """Return each row's `group`, and its `name`: its level, or that of the band which its group makes."""
     table, is_whole = listing.members(factor, groups), not (book.values[factor.name] % 1).any()
     edges = table[["at_least", "below"]].fillna({"at_least": -np.inf, "below": np.inf}).head(len(factor.points))
-    bands = [grid.band_name(low, high, is_whole=is_whole) for low, high in edges.to_numpy()]
+    bands = [band_name(low, high, is_whole=is_whole) for low, high in edges.to_numpy()]
     return table.assign(name=[*bands, *table["level"][len(bands) :]]).drop(columns="level")
 
 

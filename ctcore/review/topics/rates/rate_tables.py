@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from natsort import natsort_keygen
 
-from ctcore.pricing.grid import ALL_VALUES, span
+from ctcore.pricing.grid import span
 from ctcore.review import disclosure
 from ctcore.review.exhibits import MOST_BARS
 from ctcore.review.results import Results
@@ -12,6 +12,7 @@ from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.history.tables import HistoryTables
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
+from ctcore.tariff.bands import ALL_VALUES
 from ctcore.wording import listed
 
 MOST_SHORT_BANDS = 60  # of a short tariff, that a chart shows one by one
