@@ -114,14 +114,14 @@ class RateBook:
     @property
     def other_inputs(self) -> list[str]:
         """The numbers that a quote needs besides its factors."""
-        add_ons = self.pricing and self.pricing.has_add_ons and ADD_ON_PREMIUM
-        names = [
-            self.prior_col,
-            *(self.history.inputs if self.history else []),
-            self.needs_current and CURRENT,
-            add_ons,
-        ]
-        return [name for name in names if isinstance(name, str)]
+        names = [self.prior_col] if self.prior_col else []
+        if self.history:
+            names += self.history.inputs
+        if self.needs_current:
+            names.append(CURRENT)
+        if self.pricing and self.pricing.has_add_ons:
+            names.append(ADD_ON_PREMIUM)
+        return names
 
     def rates(self, codes: Codes, prior: Any = None, history: Any = 1.0) -> Floats:
         """Return (quotes, K) each peril's rate. `history` is each quote's `history_multiplier`."""

@@ -60,7 +60,7 @@ class Rating:
             tables = [Tariff([channel], 0.0, effects, [], None)] if (channel := loadings.channel) else []
             products[place] = replace(
                 product,
-                name=product.name or "Claims" * bool(loadings.expenses),
+                name=product.name or ("Claims" if loadings.expenses else ""),
                 tariffs=[*product.tariffs, *tables],
                 multiplier=product.multiplier * multipliers[-1],
             )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import onnx as onnx_library
 import openpyxl
+import pandas as pd
 import pytest
 import ratings
 import sqlglot
@@ -19,9 +20,12 @@ from ctcore.portfolio.columns import CURRENT
 from ctcore.predictors.predictor import TARIFF
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Condition
+from ctcore.tariff.merging import banded
 from ctcore.tariff.premium import PremiumRule
 from ctcore.tariff.quotes import made_up
 from ctcore.tariff.rate_book import RateBook
+from ctcore.tariff.rating import Product, Rating
+from ctcore.tariff.tables import Tariff
 from ctcore.tariff.writers import dialects, listing, onnx, sql
 from ctcore.tariff.writers.workbook import workbook
 from ctcore.workflows import tasks
@@ -97,6 +101,16 @@ def test_the_workbook_works_out_the_same_prices(tmp_path):
 def test_an_edge_in_the_workbook_parts_typed_numbers_as_the_model_does():
     assert 0.3 + 1e-14 < listing.as_typed(0.1 + 0.2) < 0.3 + 1e-12
     assert [listing.as_typed(edge) for edge in (25.5, -0.25, 0.0, 5e-324)] == [25.5, -0.25, 0, 1e-300]
+
+
+def test_the_csv_tables_part_very_large_numbers_as_the_model_does():
+    wholes = [1e9, 1e13, 123456789012345.0, 2.0**53 - 2]
+    factor = banded("sum insured", [-(1e13) - 1.5, 5e-324, *np.nextafter(wholes, np.inf)])
+    tariff = Tariff([factor], np.log(3e15), np.log(np.arange(factor.n_rows) + 1), [], None)
+    book = RateBook.of(Rating("cost", [Product("", [tariff])]))
+    quotes = pd.DataFrame({factor.name: np.add.outer([-1e13 - 2, 0, *wholes], [0, 1]).ravel()})
+    assert len(np.unique(book.prices(quotes))) == 7
+    np.testing.assert_allclose(from_csv(listing.csv_files(book), quotes), book.prices(quotes), rtol=1e-13)
 
 
 def test_each_dialect_parses_keeps_its_levels_and_avoids_what_it_lacks():

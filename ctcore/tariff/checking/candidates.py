@@ -159,11 +159,8 @@ def _scaled(explanation: Explanation, k: int | None, by: Floats, cost: float, **
 
 def _settings(explanation: Explanation) -> Iterator[Explanation]:
     """Yield faults in which a step from rate to price was left out, or has another figure."""
-    priced, pricing, wrong = (
-        explanation.priced,
-        explanation.pricing,
-        ~explanation.agrees & (explanation.priced.prices > 0),
-    )
+    priced, pricing = explanation.priced, explanation.pricing
+    wrong = ~explanation.agrees & (priced.prices > 0)
     if not (priced.book.pricing and wrong.any()):
         return
     prices = pricing.premium_in(priced.prices, priced.add_ons)[wrong]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ctcore.indication.build_up import BuildUp
+from ctcore.tariff.bands import JUST_ABOVE_NIL
 from ctcore.tariff.rate_book import RateBook
 
 # What a row is for. A value takes the first row that it matches.
@@ -19,9 +20,11 @@ _TYPED = decimal.Context(prec=13, rounding=decimal.ROUND_CEILING)
 def as_typed(edge: float) -> float:
     """Return a band's edge as a spreadsheet can hold it.
 
-    Spreadsheets take 0.3 for 0.30000000000000004. Rounded up, an edge parts numbers of 13 figures as it did.
+    Spreadsheets take 0.3 for 0.30000000000000004. Rounded up, an edge parts numbers of 13 figures as it did. It
+    never passes a whole number, so it parts all of those as it did too.
     """
-    return max(float(_TYPED.create_decimal(repr(edge))), 1e-300 if edge > 0 else -np.inf)
+    rounded = min(float(_TYPED.create_decimal(repr(edge))), float(np.ceil(edge)))
+    return max(rounded, JUST_ABOVE_NIL) if edge > 0 else rounded
 
 
 def relativity_columns(book: RateBook) -> list[str]:
@@ -121,4 +124,9 @@ def as_csv(table: pd.DataFrame) -> str:
         table[name], marked = text.mask(risky, "'" + text), marked | risky
     if "match" in table:
         table.loc[marked, "match"] += " after apostrophe"
-    return str(table.to_csv(index=False, lineterminator="\r\n", float_format="%.15g"))
+    return str(table.to_csv(index=False, lineterminator="\r\n", float_format=_as_text))
+
+
+def _as_text(number: float) -> str:
+    """Write a number to 15 figures, which hides noise in its last bit, or in full if it is whole."""
+    return f"{number:z.0f}" if float(number).is_integer() and abs(number) < 1e21 else f"{number:.15g}"

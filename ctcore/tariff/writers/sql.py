@@ -160,10 +160,10 @@ def query(book: RateBook) -> str:
     )
     amount = "r.covered * b.base_rate * r.relativity"
     amounts = f"sum({amount}) AS amount"
-    if _has_expenses_apart(book):
+    if _has_expenses_apart(book):  # with no ELSE, a quote that has no relativities keeps its NULL
         amounts = (
-            f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN {amount} ELSE 0 END) AS amount, "
-            f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN 0 ELSE {amount} END) AS expenses"
+            f"sum(CASE WHEN r.peril_no < {book.cost_count} THEN {amount} END) AS amount, "
+            f"sum(CASE WHEN r.peril_no >= {book.cost_count} THEN {amount} END) AS expenses"
         )
     stages["summed"] = (
         f"SELECT r.quote_id, {amounts}, "

@@ -157,10 +157,8 @@ class _Writer:
 
     def _to_premium(self, perils: list[str], inputs: dict[str, str], cells: list[str], history: str) -> dict[str, str]:
         book, formulas = self.book, self.formulas
-        price, rate = (
-            f"{capitalised(book.output)} for {self.unit}",
-            formulas.rate(perils, inputs.get(book.prior_col or "", ""), history),
-        )
+        price = f"{capitalised(book.output)} for {self.unit}"
+        rate = formulas.rate(perils, inputs.get(book.prior_col or "", ""), history)
         if not book.pricing:
             return {price: rate}
         if not book.needs_current:
