@@ -114,5 +114,6 @@ class FileContext:
         if not choices | others:
             raise InputError(f"{subject} is not a column of the portfolio.")
         wording = f"{subject} is not the name of a column of the portfolio. Which column is it?"
-        is_likely = [column for column in ranked if fits[column] >= GOOD_FIT] == ranked[:1] != []
+        fitting = [column for column in ranked if fits[column] >= GOOD_FIT]
+        is_likely = len(fitting) == 1 and fitting[0] == ranked[0]
         self.ask("columns", wording, choices | others, is_likely=is_likely)

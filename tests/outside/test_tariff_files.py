@@ -204,6 +204,22 @@ def test_two_way_tables(read, sheets):
     assert tariff.unlisted(quotes)[["DrivAge", "Fuel"]].to_numpy().tolist() == [[1, 0], [0, 1], [1, 0]]
 
 
+@pytest.mark.parametrize("cell", [0, "Not covered", "Refer", None])
+def test_a_two_way_table_with_no_price_in_a_cell_is_refused(read, cell):
+    rows = [["DrivAge \\ Fuel", "Diesel", "Petrol"], ["17-24", cell, 1.4], ["25+", 1.2, 1]]
+    with pytest.raises(InputError, match=r"row 2, under 'Diesel' has .* above nil in every cell"):
+        read({"Base": BASE, "Pair": rows})
+
+
+def test_a_two_way_table_that_is_written_both_ways_round_counts_once_and_must_agree(read):
+    rows = [["DrivAge \\ Fuel", "Diesel", "Petrol"], ["17-24", 1.5, 1.4], ["25+", 1.2, 1]]
+    turned = [["Fuel \\ DrivAge", "17-24", "25+"], ["Diesel", 1.5, 1.2], ["Petrol", 1.4, 1]]
+    assert_prices(read({"Base": BASE, "Pair": rows, "Again": turned}), TWO_WAY)
+    turned[1][1] = 1.6
+    with pytest.raises(InputError, match="overlap, and differ"):
+        read({"Base": BASE, "Pair": rows, "Again": turned})
+
+
 def test_a_two_way_table_may_have_numbers_across_the_top(read):
     rows = [["Fuel x Zone"], [None, 1, 2, 3, 4], ["Diesel", 1.1, 1.2, 1.3, 1.4], ["Petrol", 2.1, 2.2, 2.3, 2.4]]
     assert_prices(read({"Base": BASE, "Pair": rows}), [110, 220, 130, 240] * 2)

@@ -1,7 +1,7 @@
 """Puts tables whose columns and covers are known onto one grid for each factor, and says where that has gaps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, product
 
 import numpy as np
@@ -27,6 +27,15 @@ class SettledTable:
     covers: list[int]
     relativities: Floats  # of each entry
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(axis.column for axis in self.axes)
+
+    def turned(self) -> "SettledTable":
+        """Return it with its sides the other way round."""
+        entries = [replace(entry, labels=entry.labels[::-1]) for entry in self.written.entries]
+        return replace(self, written=replace(self.written, entries=entries), axes=self.axes[::-1])
+
 
 def assemble(tables: list[SettledTable], bases: dict[str, float], context: FileContext) -> OutsideTariff:
     """Return the tariff of some tables. Tables of the same factors and cover must agree where they overlap."""
@@ -37,7 +46,9 @@ def assemble(tables: list[SettledTable], bases: dict[str, float], context: FileC
     one_way = {column: np.ones((factor.n_rows, len(bases))) for column, factor in factors.items()}
     by_columns: dict[tuple[str, ...], list[SettledTable]] = {}
     for table in tables:
-        by_columns.setdefault(tuple(axis.column for axis in table.axes), []).append(table)
+        # A two-way table that is written both ways round must not count twice.
+        alike = table.turned() if table.columns[::-1] in by_columns else table
+        by_columns.setdefault(alike.columns, []).append(alike)
     pairs = []
     for columns, group in by_columns.items():
         sides = [factors[column] for column in columns]

@@ -44,9 +44,8 @@ def decimal_mark(tables: Iterable[WrittenTable]) -> str | None:
 
 def holds_rates(table: WrittenTable) -> bool:
     """Return whether a table holds base rates by level, in place of relativities."""
-    return any(map(headings.is_base, [table.heading, *table.titles[:1]])) and not mentions(
-        table.heading, headings.RELATIVITY
-    )
+    is_base = any(map(headings.is_base, [table.heading, *table.titles[:1]]))
+    return is_base and not mentions(table.heading, headings.RELATIVITY)
 
 
 def refuse_fault(cell: GridCell, where: str) -> None:
@@ -94,10 +93,8 @@ def _likely_kinds(table: WrittenTable, figures: Floats) -> list[str]:
         return ["relativity"]
     texts = [entry.cell.text for entry in table.entries if entry.cell.readings]
     wording = table.heading if mentions(table.heading, headings.RELATIVITY) else f"{table.heading} {table.name}"
-    is_discount, is_loading = (
-        mentions(wording, "discounts?"),
-        mentions(wording, "load(ing)?s?|surcharges?|adjustments?"),
-    )
+    is_discount = mentions(wording, "discounts?")
+    is_loading = mentions(wording, "load(ing)?s?|surcharges?|adjustments?")
     is_percent = any("%" in text for text in texts)
     low, middle, high = figures.min(), np.median(figures), figures.max()
     if is_percent and (low < 0 or any(text.startswith("+") for text in texts)):
