@@ -25,6 +25,11 @@ def shown(value: Any, style: Style) -> str:
     return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
 
 
+def some_share(share: float) -> str:
+    """Write a share that is above nil, so that it never reads as nil."""
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}"
+
+
 def with_interval(row: Any, name: str, style: Style, noun: str = "interval") -> str:
     """Write a row's figure, with the ends that it has as `<name>_low` and `<name>_high`."""
     low, high = (shown(row[f"{name}_{end}"], style) for end in ("low", "high"))

@@ -27,10 +27,12 @@ STEADYING = 20  # average policies that hold a refitted relativity to where it w
 
 @dataclass(frozen=True)
 class WorkingRates:
-    """rate = base x the fitted rate x the product of proposed over indicated; or, with only tables, base x proposed
+    """A book's tables and rates, part of the way through a list of changes.
 
-    With only tables and several perils, that is also multiplied by the sum of `parts`.
-    Any two-way `pairs` multiply it too.
+        rate = base x the fitted rate x the product of proposed over indicated
+
+    With only tables it is base x the product of proposed, times the sum of any `parts` and any risk's history.
+    Two-way `pairs` multiply it too.
     """
 
     book: RenewalBook
@@ -73,16 +75,18 @@ class WorkingRates:
         )
 
     def place(self, name: str) -> int:
+        """Return the place of a factor's table, whatever the case of its name."""
         names = [table.factor.name for table in self.tables]
-        if places := [t for t, known in enumerate(names) if known == name] or [
-            t for t, known in enumerate(names) if folded(known) == folded(name)
-        ]:
-            return places[0]
+        if name in names:
+            return names.index(name)
+        if folded(name) in (keys := list(map(folded, names))):
+            return keys.index(folded(name))
         raise InputError(
             f"The model has no factor {name!r}. It has {listed(difflib.get_close_matches(name, names) or names, 20)}."
         )
 
     def with_proposed(self, t: int, proposed: Floats, *, by_hand: bool = True) -> Self:
+        """Replace one table's relativities. The rows that move `by_hand` are put down to the change in hand."""
         table, changed = self.tables[t], replace(self.tables[t], proposed=proposed)
         if np.abs(np.log(proposed / table.indicated)).max() > np.log(FURTHEST):
             raise InputError(
@@ -117,6 +121,7 @@ class WorkingRates:
         return replace(rates, parts=parts, rate=self.rate * parts.sum(0) / self.parts.sum(0))
 
     def with_cuts(self, t: int, cuts: list[float]) -> Self:
+        """Cut one table's bands at more edges, which changes no price."""
         table = self.tables[t]
         if not (new := [cut for cut in cuts if np.isfinite(cut) and cut not in table.factor.cuts]):
             return self
@@ -142,17 +147,34 @@ class WorkingRates:
 
     def without_pairs_of(self, t: int) -> Self:
         """Take out the two-way tables that have one factor, and keep the total."""
-        rate, exposure = self.rate, self.book["exposure"]
-        for pair in (pair for pair in self.pairs if t in pair.pair):
-            rate = rate / pair.at(self.rows)
-        rates = replace(self, rate=rate, pairs=tuple(pair for pair in self.pairs if t not in pair.pair))
-        return rates.scaled(float(self.rate @ exposure / (rate @ exposure)))
+        rate = self.rate
+        for pair in self.pairs:
+            if t in pair.pair:
+                rate = rate / pair.at(self.rows)
+        return replace(self, rate=rate, pairs=tuple(p for p in self.pairs if t not in p.pair)).at_total_of(self.rate)
 
     def scaled(self, multiple: float) -> Self:
         return replace(self, base=self.base * multiple, rate=self.rate * multiple)
 
+    def at_total_of(self, rate: Floats) -> Self:
+        """Scale the base, so that the book's total is that under another rate."""
+        return self.scaled(float(rate @ self.book["exposure"] / (self.rate @ self.book["exposure"])))
+
     def rebased(self) -> Self:
-        return self.scaled(float(self.book["fitted"] @ self.book["exposure"] / (self.rate @ self.book["exposure"])))
+        return self.at_total_of(self.book["fitted"])
+
+    def has_dropped_out(self, t: int) -> bool:
+        """Say whether a short tariff has no table of its own for a factor. Its relativities must then stay at 1."""
+        return self.is_short and not self.tables[t].count_rows()
+
+    @property
+    def movable(self) -> list[int]:
+        """The places of the tables that a change to all factors may move: no cover flag's, and none that is gone."""
+        return [
+            t
+            for t, table in enumerate(self.tables)
+            if table.factor.name not in self.book.cover_flags and not self.has_dropped_out(t)
+        ]
 
     def volumes(self, t: int) -> Floats:
         """Return what each row's relativity multiplies, in all. A row that no policy holds gets next to nothing."""
@@ -277,16 +299,13 @@ def _local_lines(x: Floats, y: Floats, weights: Floats, width: float) -> Floats:
 def _part_way(rates: WorkingRates, change: kinds.PartWay) -> WorkingRates:
     if not rates.book.has_current:
         raise InputError("The current rates are not known. Import the portfolio with its premium or its incumbent.")
-    for t in [rates.place(change.factor)] if change.factor else _of_risk(rates):
+    for t in [rates.place(change.factor)] if change.factor else rates.movable:
+        if rates.has_dropped_out(t):
+            raise InputError(f"{change.factor} has dropped out of the tariff. Make this change before tables only.")
         table = rates.tables[t]
         rates = rates.with_proposed(t, table.current ** (1 - change.share) * table.proposed**change.share)
         rates = rates.with_departures(t, table.departures**change.share)
     return rates
-
-
-def _of_risk(rates: WorkingRates) -> list[int]:
-    """Return the places of all the tables but the cover flags'."""
-    return [t for t, table in enumerate(rates.tables) if table.factor.name not in rates.book.cover_flags]
 
 
 def _learned(rates: WorkingRates, change: kinds.EarnedChange) -> WorkingRates:
@@ -319,8 +338,7 @@ def _tables_only(rates: WorkingRates) -> WorkingRates:
 
 
 def _refitted(rates: WorkingRates) -> WorkingRates:
-    free = [t for t in _of_risk(rates) if (rates.set_by[t] < 0).all()]
-    free = [t for t in free if not rates.is_short or rates.tables[t].count_rows()]
+    free = [t for t in rates.movable if (rates.set_by[t] < 0).all()]
     if not free or all((set_by < 0).all() for set_by in rates.set_by):
         raise InputError("A refit needs some factors that have been changed, and some that have not.")
     rates = rates.rebased()

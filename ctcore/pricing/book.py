@@ -186,33 +186,35 @@ class RenewalBook:
         """The tables before any change, each policy's row in them, and how much of the current rates they explain."""
         factors = [self._widened(factor) for factor in self.factors]
         rows = [factor.rows_of(self.policies[factor.name]) for factor in factors]
-        fitted_tables = []
-        for model, factor in zip(self.factors, factors, strict=True):
-            table = self.own_tables.get(factor.name, pd.DataFrame({"relativity": np.ones(model.n_rows)}))
-            table = table.reindex(columns=["relativity", "lower", "upper"])
-            fitted_tables.append(table.to_numpy()[model.rows_for(factor)].T.clip(min=LEAST))
-        indicated = [table[0] for table in fitted_tables]
+        fitted = [self._fitted_table(model, factor) for model, factor in zip(self.factors, factors, strict=True)]
+        indicated = [relativities for relativities, _, _ in fitted]
         if not self.described:
             indicated = main_effects(rows, indicated, self["fitted"] / self.history, self["exposure"])[0]
         current, explained = [np.full(len(table), np.nan) for table in indicated], np.nan
         if self.live:
-            current = [self._in_force(factor, own) for factor, own in zip(factors, rows, strict=True)]
+            current = list(map(self._in_force, factors, rows))
         elif self.has_current:
             by_factors = self["current"] / self.history if self.is_against_signed else self["current"]
             current, explained = main_effects(rows, indicated, by_factors, self["exposure"])
         tables = [
             RelativityTable(
                 factor,
-                relativities,
-                relativities * table[1] / table[0],
-                relativities * table[2] / table[0],
-                now,
-                relativities,
-                np.ones((0, factor.n_rows)),
+                indicated=indicated[t],
+                lower=indicated[t] * lower / middle,
+                upper=indicated[t] * upper / middle,
+                current=current[t],
+                proposed=indicated[t],
+                departures=np.ones((0, factor.n_rows)),
             )
-            for factor, relativities, table, now in zip(factors, indicated, fitted_tables, current, strict=True)
+            for t, (factor, (middle, lower, upper)) in enumerate(zip(factors, fitted, strict=True))
         ]
         return tables, rows, explained
+
+    def _fitted_table(self, model: Factor, widened: Factor) -> Floats:
+        """Return (3, rows) the model's relativity for each of a widened factor's rows, and its interval's ends."""
+        table = self.own_tables.get(model.name, pd.DataFrame({"relativity": np.ones(model.n_rows)}))
+        figures = table.reindex(columns=["relativity", "lower", "upper"]).to_numpy()
+        return np.asarray(figures[model.rows_for(widened)].T.clip(min=LEAST))
 
     def _in_force(self, factor: Factor, rows: Rows) -> Floats:
         """Return the live tariff's relativity for each of a factor's rows. It has 1 for a factor that it ignores."""
@@ -230,9 +232,12 @@ class RenewalBook:
         """
         factor = factor.with_levels_of(self.policies[factor.name])
         if factor.points and factor.name in self.live:
-            values = self.values[factor.name]
-            ours, theirs = (np.diff(f.rows_of(pd.Series(values))) for f in (factor, self.live[factor.name][0]))
-            if len(cuts := values[1:][(theirs != 0) & (ours == 0)]):
+            values, live = self.values[factor.name], self.live[factor.name][0]
+            ours, theirs = (each.rows_of(pd.Series(values)) for each in (factor, live))
+            firsts = np.flatnonzero((np.diff(theirs) != 0) & (np.diff(ours) == 0)) + 1
+            # The tariff's own edge is right for a quote whose value the book lacks, too.
+            cuts = np.array(live.cuts)[theirs[firsts] - 1] if live.cuts else values[firsts]
+            if len(cuts):
                 factor = grid.with_cuts(factor, cuts.tolist(), values)[0]
         for rule in (peril.not_covered for peril in self.perils):
             if rule and rule.factor == factor.name:

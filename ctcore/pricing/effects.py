@@ -19,6 +19,11 @@ def prices(book: RenewalBook, proposed: ProposedRates, rate: Floats) -> Floats:
     return proposed.pricing.price(rate, book.charged) if proposed.pricing else rate
 
 
+def prices_under(book: RenewalBook, proposed: ProposedRates) -> Floats:
+    """Return `prices` for a proposal whose rates on the book have not been worked out yet."""
+    return prices(book, proposed, loaded_rates(book, proposed, proposed.rows(book.policies)))
+
+
 def against_the_evidence(proposed: ProposedRates) -> list[np.ndarray]:
     """Mark, in each table, the rows that a person has set outside the model's interval."""
     return [

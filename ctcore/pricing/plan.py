@@ -357,5 +357,9 @@ class ProposedPlan(PricePlan):
             return np.asarray(np.prod([*one_way, *(pair.table().at(places) for pair in proposed.pairs)], axis=0))
 
         base = float(self.rates(rows) @ exposure / (shape(rows) @ exposure))
-        note = "These are the proposed tables, before any change to one peril, expenses, target or limits."
+        note = "These are the proposed tables, and the base includes any overall change."
+        if proposed.is_premium:
+            note = "These are the proposed tables of cost, before any expenses, target or limits."
+        if proposed.peril_multipliers:
+            note += " A change to one peril is only in the base, as its average effect."
         return Relativities(base, listing.tables_of(proposed), lambda policies: base * shape(policies), note)

@@ -21,7 +21,8 @@ def implausible(grid: list[Factor], quotes: pd.DataFrame) -> pd.DataFrame:
         if factor.span and factor.name in quotes and factor.span[0] < factor.span[1]:
             (low, high), values = factor.span, numbers(quotes[factor.name])
             reach = FURTHEST * (high - low)
-            flags[factor.name] = (values < (max(low - reach, 0) if low >= 0 else low - reach)) | (values > high + reach)
+            least = max(low - reach, 0) if low >= 0 else low - reach
+            flags[factor.name] = (values < least) | (values > high + reach)
     return pd.DataFrame(flags, quotes.index, dtype=bool)
 
 

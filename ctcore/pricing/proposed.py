@@ -108,6 +108,7 @@ class ProposedRates(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, book: RenewalBook, changes: Changes) -> "ProposedRates":
+        """Work some changes out on a book."""
         limits = standing(changes)[1]
         if limits and limits.table_floor is not None:
             return _with_table_floor(book, tuple(changes))
@@ -210,10 +211,10 @@ class ProposedRates(BaseModel, frozen=True):
         return sum(int(self.groups(t).max()) for t in range(len(self.tables))) + sum(p.cells for p in self.pairs)
 
     def dropped_out(self) -> list[str]:
-        """Name the factors that a short tariff has no table for, of one way or two."""
-        paired = {t for pair in self.pairs for t in pair.tables}
+        """Name the factors that a short tariff has no table for, of one way or two, or for a change to one peril."""
+        in_others = {t for pair in self.pairs for t in pair.tables} | {each.table for each in self.peril_multipliers}
         flat = [t for t in range(len(self.tables)) if self.is_short and not self.groups(t).any()]
-        return [self.tables[t].factor.name for t in flat if t not in paired]
+        return [self.tables[t].factor.name for t in flat if t not in in_others]
 
     def pair_name(self, pair: ProposedPair) -> str:
         return " x ".join(self.tables[t].factor.name for t in pair.tables)
@@ -226,6 +227,7 @@ class ProposedRates(BaseModel, frozen=True):
         return [t.array("proposed") / (1 if self.tables_only else t.array("indicated")) for t in self.tables]
 
     def rows(self, policies: pd.DataFrame) -> list[np.ndarray]:
+        """Return each policy's row in each table."""
         return [table.factor.rows_of(policies[table.factor.name]) for table in self.tables]
 
     def rate(self, fitted: Any, rows: list[np.ndarray], history: Any) -> Floats:
@@ -293,9 +295,8 @@ def _perils(rates: WorkingRates) -> list[ProposedPeril]:
     if rates.parts is None:
         return []
     # A factor that has dropped out leaves each peril one figure, which goes into its share.
-    has_dropped = [rates.is_short and not table.count_rows() for table in rates.tables]
     constants = np.array(
-        [np.where(out, table.departures[:, 0], 1) for table, out in zip(rates.tables, has_dropped, strict=True)]
+        [np.where(rates.has_dropped_out(t), table.departures[:, 0], 1) for t, table in enumerate(rates.tables)]
     )
     return [
         ProposedPeril(
@@ -365,6 +366,7 @@ def _renewals(book: RenewalBook, lapses: Lapses, changes: Changes) -> Renewals:
 
 
 def rates_after(book: RenewalBook, changes: Changes) -> WorkingRates:
+    """Return a book's tables after some changes, but before any to one peril, the target and the limits."""
     if len(changes) > MOST_CHANGES:
         raise InputError(f"There are {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
     by_peril = bool(book.perils) and any(isinstance(change, TablesOnly) for change in changes)

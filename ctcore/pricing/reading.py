@@ -96,8 +96,7 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
                 "number, such as 1.05. To change nothing, leave it empty."
             )
     table = table.dropna(subset=figures, how="all")
-    if len(table) > MOST_CHANGES:
-        raise InputError(f"{path.name} makes {len(table):,} changes; the limit is {MOST_CHANGES:,}.")
+    _refuse_too_many(path, len(table))
     is_number = set(map(folded, numbers))
     changes = {
         place: _change(f"Row {place} of {path.name}", row, reason, is_number=folded(row["factor"]) in is_number)
@@ -106,6 +105,11 @@ def read_changes(path: Path, numbers: Collection[str], reason: str = "", **answe
     if twice := _overlapping(changes):
         raise InputError(f"Row {twice} of {path.name} changes a value that an earlier row changes. Keep them apart.")
     return tuple(changes.values())
+
+
+def _refuse_too_many(path: Path, count: int) -> None:
+    if count > MOST_CHANGES:
+        raise InputError(f"{path.name} makes {count:,} changes; the limit is {MOST_CHANGES:,}.")
 
 
 def _from_json(path: Path) -> Changes:
@@ -119,12 +123,10 @@ def _from_json(path: Path) -> Changes:
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid JSON: {error}.") from error
     changes = validated(listed)
-    if len(changes) > MOST_CHANGES:
-        raise InputError(f"{path.name} makes {len(changes):,} changes; the limit is {MOST_CHANGES:,}.")
+    _refuse_too_many(path, len(changes))
     numbered = dict(enumerate(changes, 1))
-    if twice := _overlapping(
-        {place: change for place, change in numbered.items() if isinstance(change, Multiply | MultiplyPeril | Set)}
-    ):
+    of_values = {place: each for place, each in numbered.items() if isinstance(each, Multiply | MultiplyPeril | Set)}
+    if twice := _overlapping(of_values):
         raise InputError(f"Change {twice} of {path.name} changes a value that an earlier one changes. Keep them apart.")
     firsts: dict[object, int] = {}
     for place, change in numbered.items():

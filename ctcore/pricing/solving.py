@@ -35,11 +35,8 @@ def solve(
     expense = fixed_expense_in(changes)
     if not target and not limits:
         return None
-    for name, amount in (
-        ("minimum premium", limits and limits.minimum),
-        ("fixed expense", expense),
-    ):
-        if amount and amount > MOST_PRICE:
+    for name, amount in (("minimum premium", limits.minimum if limits else 0), ("fixed expense", expense)):
+        if amount > MOST_PRICE:
             raise InputError(f"The {name} of {amount:g} is beyond any price. It must be under {MOST_PRICE:,.0f}.")
     pricing = PremiumRule(**(limits.model_dump(include={"floor", "cap", "minimum"}) if limits else {}))
     if not book.has_current and (pricing.has_limits or (limits and limits.table_floor is not None)):

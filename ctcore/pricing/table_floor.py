@@ -66,9 +66,8 @@ def limited(rates: WorkingRates, changes: Changes, new_business: Callable[[Worki
 
 def _movable(rates: WorkingRates, used: NDArray[np.intp]) -> list[_MovableTable]:
     tables, years = [], rates.book.years[used]
-    for t, table in enumerate(rates.tables):
-        if table.factor.name in rates.book.cover_flags or (rates.is_short and not table.count_rows()):
-            continue
+    for t in rates.movable:
+        table = rates.tables[t]
         groups, rows = table.groups(), rates.rows[t][used]
         gaps = _centred(np.log(table.current / table.proposed)[rows], years / years.sum())
         totals, volumes = (np.bincount(groups[rows], values, groups.max() + 1) for values in (gaps * years, years))
@@ -104,12 +103,12 @@ def _least_moves(
 
 def _with_moves(rates: WorkingRates, tables: list[_MovableTable], moves: Floats) -> WorkingRates:
     """Apply each group's move, and keep the total."""
-    total = rates.rate @ rates.book["exposure"]
+    before = rates.rate
     by_table = np.split(np.where(abs(moves) < LEAST_MOVE, 0, moves), np.cumsum([len(m.to_current) for m in tables]))
     for movable, by_group in zip(tables, by_table, strict=False):
         proposed = rates.tables[movable.t].proposed * np.exp(by_group[movable.groups])
         rates = rates.with_proposed(movable.t, _in_the_same_direction(rates, movable.t, proposed))
-    return rates.scaled(float(total / (rates.rate @ rates.book["exposure"])))
+    return rates.at_total_of(before)
 
 
 def _in_the_same_direction(rates: WorkingRates, t: int, proposed: Floats) -> Floats:

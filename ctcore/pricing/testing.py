@@ -6,8 +6,8 @@ from contextlib import suppress
 from ctcore.errors import InputError
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.changes import Changes, TargetAfterLapses, TargetBuildUp, TargetChange, standing
-from ctcore.pricing.effects import loaded_rates, prices
-from ctcore.pricing.proposed import ProposedRates, at_the_length_chosen, final_rates, length_chosen
+from ctcore.pricing.effects import prices_under
+from ctcore.pricing.proposed import ProposedRates, at_the_length_chosen, length_chosen
 
 
 def on_both_fits(book: RenewalBook, changes: Changes) -> tuple[ProposedRates, ProposedRates | None]:
@@ -45,8 +45,7 @@ def _at_the_same_level(book: RenewalBook, changes: Changes) -> Changes:
     """
     if not isinstance(target := standing(changes)[0], TargetAfterLapses):
         return changes
-    proposed = ProposedRates.of(book, changes)
-    price = prices(book, proposed, loaded_rates(book, proposed, final_rates(book, changes).rows))
+    price = prices_under(book, ProposedRates.of(book, changes))
     change = float(price @ book.years / (book.baseline @ book.years) - 1)
     fields = target.model_dump(include={"reason", "author"}) | {"change": change}
     plain = (

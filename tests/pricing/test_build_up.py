@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -18,12 +19,14 @@ from ctcore import InputError
 from ctcore.indication.build_up import BuildUp
 from ctcore.pricing import changes as kinds
 from ctcore.pricing.build_up_file import read_build_up
+from ctcore.pricing.proposed import ProposedRates
 from ctcore.pricing.reading import read_changes
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Target
 from ctcore.review.topics.adequacy import build_up as shown
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.rates import presenting, rate_tables, short_tariffs
+from ctcore.review.topics.rates.measuring import effects
 from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.tariff.writers.dialects import DIALECTS
 from ctcore.workflows import tasks
@@ -215,6 +218,8 @@ def test_every_export_gives_the_premium_the_tax_and_the_price_paid(proposal, tmp
     outputs = session.run(None, {name: column.to_numpy() for name, column in inputs.items()})
     np.testing.assert_allclose(np.column_stack(outputs), expected, atol=1e-6)
     np.testing.assert_allclose(in_sqlite(tables, query, quotes), expected[:, 0], atol=1e-6)
+    repeated = in_sqlite(tables, query, quotes.head(3).assign(quote_id=[0, 0, 1]))
+    assert np.isnan(repeated[:-1]).all() and repeated[-1] == pytest.approx(expected[2, 0])
     csv = {name[7:]: text.decode() for name, text in files.items() if name.startswith("tables/")}
     np.testing.assert_allclose(from_csv(csv, quotes), expected[:, 0], atol=1e-6)
     for name, dialect in DIALECTS.items():
@@ -301,6 +306,21 @@ def test_a_factor_with_no_table_is_not_said_to_drop_out_while_it_sets_the_commis
         assert "age drops out. area now sets only the commission." in text
     # Whether a policy has theft cover is known with no table, so it is no part of the accuracy that is kept.
     assert tables.tariff_lengths.query("chosen > 0")["kept"].item() == pytest.approx(0, abs=0.02)
+
+
+def test_nor_is_one_that_a_change_to_a_peril_depends_on(reviewed):
+    theft = kinds.MultiplyPeril(peril="Theft", factor="area", levels=("Town",), multiplier=1.15, **WHY)
+    tables = proposing.tried(reviewed.workspace, reviewed.review, (theft, kinds.TablesOnly(rows=2, **WHY)))
+    assert tables.dropped_out == ["age"] and tables.summary["changed_since"]
+
+
+def test_commission_that_follows_tenure_is_noticed(reviewed):
+    book = proposing.book_of(reviewed.workspace, reviewed.review)
+    book = replace(book, channels={"policy_age": book.channels["channel"]})
+    build_up = BuildUp(channel_column="policy_age", channels=[{"channel": "Web", "commission": 0.2}], commission=0.05)
+    proposed = ProposedRates.of(book, (kinds.TargetBuildUp(build_up=build_up, **WHY),))
+    tables = effects(book, proposed, proposed.rows(book.policies), reviewed.results.layout, tested=None)
+    assert list(tables.tenure_inputs["column"]) == ["policy_age"]
 
 
 def test_a_build_up_on_a_network_is_exported(reviewed, no_gbm, tmp_path):

@@ -1,6 +1,7 @@
 """Changes to rates, on a small synthetic book whose fitted model is exactly multiplicative."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -16,6 +17,7 @@ from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.effects import against_the_evidence
 from ctcore.pricing.proposed import ProposedRates
 from ctcore.pricing.reading import read_changes
+from ctcore.tariff.merging import banded
 
 AREAS, CURRENT_AREAS = {"Town": 1.4, "Suburb": 1.0, "=1+1": 0.7}, {"Town": 1.1, "Suburb": 1.0, "=1+1": 0.9}
 WHY = {"reason": "A test"}
@@ -106,6 +108,14 @@ def test_current_relativities_are_recovered_from_the_premium_and_part_way_goes_b
         assert town_over_suburb(kinds.PartWay(share=share, **WHY)) == pytest.approx(
             1.1 ** (1 - share) * 1.4**share, rel=1e-3
         )
+
+
+def test_none_of_the_way_gives_a_live_tariffs_step_at_its_own_edge(book):
+    live = banded("value", [8000.25])
+    book = replace(book, live={"value": (live, np.array([1, 1.5, 1, 1]))})
+    quotes = pd.DataFrame({"area": "Town", "age": 40, "value": [8000.2, 8000.25]})
+    under, at = rate(book, kinds.PartWay(share=0, **WHY), kinds.TablesOnly(**WHY), policies=quotes)
+    assert at / under == pytest.approx(1.5)
 
 
 def test_a_refit_leaves_the_changed_factor_alone_and_recovers_some_of_what_it_gave_up(book):
@@ -219,6 +229,7 @@ def test_a_file_of_changes_reads_as_people_write_it(book, tmp_path):
     ("where", "inside", "outside"),
     [
         ({"low": 25}, [25, 25.2, 200], [24.5, 24.99]),
+        ({"above": 25}, [25.01, 200], [24.99, 25]),
         ({"low": 18, "high": 24}, [18, 24], [17, 24.01, 24.5]),
         ({"low": 60, "high": 75}, [60, 75], [59.7, 76]),
         ({"low": 40, "high": 40}, [40], [39.6, 40.4]),

@@ -180,6 +180,15 @@ def test_later_changes_keep_a_tariff_short_and_a_later_choice_replaces_it(book):
     assert rate(book, stored(book, first, short("every"))) == pytest.approx(rate(book, stored(book, short("every"))))
 
 
+def test_going_part_way_leaves_no_multiplier_in_a_table_that_has_dropped_out(book):
+    current = book["current"] * np.exp(book.policies["colour"].astype(int) / 20)
+    book = replace(book, scores=book.scores.assign(current=current, charged=current))
+    proposed = stored(book, short(), kinds.PartWay(share=0.5, **WHY))
+    assert proposed.dropped_out() == ["colour"] and set(proposed.tables[1].proposed) == {1}
+    with pytest.raises(InputError, match="colour has dropped out"):
+        stored(book, short(), kinds.PartWay(factor="colour", share=0.5, **WHY))
+
+
 def test_a_stored_change_with_no_length_still_means_every_row(book):
     proposed = stored(book, *kinds.validated([{"kind": "tables only"} | WHY]))
     assert all(table.proposed == table.indicated for table in proposed.tables) and not proposed.choice

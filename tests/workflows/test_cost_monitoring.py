@@ -12,6 +12,7 @@ from ctcore.portfolio.mapping import Mapping
 from ctcore.recipes import Recipe
 from ctcore.review.paper import Condition, Target
 from ctcore.review.topics.adequacy import presenting as adequacy
+from ctcore.review.topics.rates import rate_tables
 from ctcore.workflows import tasks
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import monitoring, writing
@@ -82,6 +83,19 @@ def test_recent_claims_with_no_dates_are_grey_and_cannot_update_the_model(which,
     assert "too immature to tell" in found.section.verdicts[0].finding
     with pytest.raises(InputError, match="too recent to update"):
         tasks.UpdateTask(review=review.id, portfolio=portfolio.id).checked_title(workspace)
+
+
+def test_a_later_valuation_date_lets_such_claims_update_the_model(workspace, tmp_path):
+    review, (policies, claims) = reviews.every(workspace)[1], book(5000, seed=1, years=(0, 0.495), until=5)
+    portfolio = extract(workspace, tmp_path, "Drawn later", policies, undated(claims), "2026-12-31")
+    opened = tasks.UpdateTask(review=review.id, portfolio=portfolio.id).run(workspace, lambda *_: None)
+    changes, update = proposing.draft(workspace, opened).changes, reviews.load(workspace, opened)
+    assert changes[0].multipliers[0] == pytest.approx(1, abs=0.1)
+    # The trend to the rates' own year is no part of an observed relativity.
+    tables = proposing.tried(workspace, update, changes)
+    area = rate_tables.of_factor(assessing.results_of(workspace, update), tables, "area")
+    assert tables.rates["expected"].sum() > 1.05 * tables.rates["claims"].sum()
+    assert area["observed"].mean() == pytest.approx(area["indicated"].head(3).mean(), rel=0.01)
 
 
 def test_monthly_extracts_add_up_and_a_thin_period_decides_nothing(workspace, tmp_path):

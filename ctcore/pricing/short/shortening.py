@@ -56,7 +56,7 @@ def choice(rates: WorkingRates, change: kinds.TablesOnly) -> LengthChoice:
 def shortened(rates: WorkingRates, change: kinds.TablesOnly) -> WorkingRates:
     """Merge the rows of a tariff of tables, as a change asks. Its total stays as it was."""
     options = shortener(rates)
-    form, total = form_of(options, change), rates.rate @ rates.book["exposure"]
+    form, before = form_of(options, change), rates.rate
     merged, count = options.merged(form), len(options.one_ways)
     if change.rows != "every":
         for table, (groups, rows) in zip(options.one_ways, merged, strict=False):
@@ -65,7 +65,7 @@ def shortened(rates: WorkingRates, change: kinds.TablesOnly) -> WorkingRates:
     for pair, (groups, rows) in zip(options.two_ways, merged[count:], strict=False):
         if rows:
             rates = _with_two_way(rates, pair, groups)
-    return rates.scaled(float(total / (rates.rate @ rates.book["exposure"])))
+    return rates.at_total_of(before)
 
 
 def _banded(rates: WorkingRates, t: int, cuts: Floats, groups: Groups) -> tuple[WorkingRates, Groups]:

@@ -92,12 +92,8 @@ def after_lapses(workspace: Workspace, chosen: list[Review]) -> ComparedAfterLap
     for k, each in enumerate(findings):
         if "proposed" not in each.scored.columns:
             continue
-        prices = (
-            each.scored.within("all")
-            .rows_numbered(book.scores["row"], ["row", "proposed"])
-            .set_index("row")["proposed"]
-        )
-        offers = prices.reindex(book["row"][renewals.places]).to_numpy(float)
+        prices = each.scored.within("all").rows_numbered(book.scores["row"], ["row", "proposed"])
+        offers = prices.set_index("row")["proposed"].reindex(book["row"][renewals.places]).to_numpy(float)
         if not np.isnan(offers).any():  # or it covers other perils, and so other rows
             outcomes[k] = lapse_outcomes(renewals, offers)
             beyond_seen += [k] * renewals.is_beyond_seen(offers)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ctcore.errors import AmbiguityError, InputError, Question
 from ctcore.portfolio.columns import ADD_ON_PREMIUM, CURRENT, INCUMBENT, PRICE_PAID
-from ctcore.portfolio.sources.column_types import refuse
 from ctcore.portfolio.sources.numbers import DecimalMark
 from ctcore.portfolio.sources.reading import read_table
 from ctcore.portfolio.sources.typed_table import TypedTable
@@ -61,7 +60,9 @@ def check_prices(
     if quotes.empty:
         raise InputError(f"{path.name} has no quotes.")
     source = TypedTable(read_table(path, sheet, encoding=encoding), decimal)
-    quotes[CURRENT] = _numbers(source, CURRENT) if source.has(CURRENT) else np.nan
+    quotes[CURRENT] = (
+        quoting.numbers_or_blanks(source, CURRENT, "Leave it blank for new business") if source.has(CURRENT) else np.nan
+    )
     quoted = plan.quote(quotes)
     names = [*([PRICE_PAID] if PRICE_PAID in quoted else []), "price", book.output]
     column = price or _price_column(source, names, [*quotes.columns, TARIFF, model.recipe.history or TARIFF])
@@ -73,7 +74,8 @@ def check_prices(
             f"The price paid includes add-ons, so {path.name} needs a column {ADD_ON_PREMIUM}. To check the premium "
             "without add-ons or tax, name its column premium."
         )
-    engine, expected = _numbers(source, column).to_numpy(float), quoted[PRICE_PAID if is_paid else "price"].to_numpy()
+    engine = quoting.numbers_or_blanks(source, column, "Mend it, or leave it blank").to_numpy(float)
+    expected = quoted[PRICE_PAID if is_paid else "price"].to_numpy()
     if np.isnan(engine).all():
         raise InputError(f"Column {column!r} of {path.name} holds no prices.")
     allowed = rounding.allowance(engine, is_money=words.is_money or book.output == "premium")
@@ -113,12 +115,6 @@ def check_prices(
     return check
 
 
-def _numbers(source: TypedTable, name: str) -> "pd.Series":
-    numbers = source.numbers(name)
-    refuse(source, name, numbers.isna() & ~source.blank(name), "is not a number", "Mend it, or leave it blank")
-    return numbers
-
-
 def _price_column(source: TypedTable, names: list[str], inputs: list[str]) -> str:
     others = [str(title) for title in source.frame.columns if folded(title) not in map(folded, inputs)]
     for name in names:
@@ -135,25 +131,25 @@ def _untested(evidence: PricedQuotes) -> list[str]:
 
     A file vouches only for the table rows and limits that set some price in it.
     """
-    book, account, untested = evidence.book, evidence.as_signed, []
-    rate = account.rates.sum(1)
-    offered = account.pricing.scale * (rate + account.pricing.fixed_expense)
+    book, signed, untested = evidence.book, evidence.as_signed, []
+    rate = signed.rates.sum(1)
+    offered = signed.pricing.scale * (rate + signed.pricing.fixed_expense)
     priced_by = [factor.name for factor in book.without_flat_tables().factors]
     for factor, lookup in zip(book.factors, evidence.lookups, strict=False):
         if factor.name not in priced_by:
             continue
         count = len(factor.levels) + len(factor.points)
-        if len(rows := np.setdiff1d(np.arange(count), lookup.rows[account.premiums == offered])):
+        if len(rows := np.setdiff1d(np.arange(count), lookup.rows[signed.premiums == offered])):
             if factor.levels:
                 untested.append(f"{factor.name} {listed(lookup.labels(rows))}")
             else:
                 untested.append(f"{len(rows):,} of {counted(count, 'band')} of {factor.name}")
-    if book.history and (evidence.history[account.premiums == offered] == 1).all():
+    if book.history and (evidence.history[signed.premiums == offered] == 1).all():
         untested.append("the step for a risk's history")
-    pricing = account.pricing
+    pricing = signed.pricing
     for name, left_out in (("cap", None), ("floor", None), ("minimum", 0.0)):
         without = pricing.model_copy(update={name: left_out})
-        if without != pricing and (without.price(rate, evidence.current) == account.premiums).all():
+        if without != pricing and (without.price(rate, evidence.current) == signed.premiums).all():
             why = f", which needs a column {CURRENT}" if left_out is None and not (evidence.current > 0).any() else ""
             untested.append(f"the {name}{why}")
     return untested

@@ -63,10 +63,8 @@ def _moves(findings: Findings, comparison: str) -> tuple[ImpactTables, Rival]:
         rival = RIVALS[comparison]
     else:
         review = reviews.load(findings.workspace, comparison)
-        rival, other = (
-            Rival(review.id, review.name, "challenger", review.name),
-            assessing.scored_of(findings.workspace, review),
-        )
+        rival = Rival(review.id, review.name, "challenger", review.name)
+        other = assessing.scored_of(findings.workspace, review)
 
     def paired() -> Iterator[tuple[pd.DataFrame, "pd.Series"]]:
         for chunk in moving.chunks:

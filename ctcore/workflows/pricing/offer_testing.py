@@ -236,10 +236,8 @@ def why_not_evidence(workspace: Workspace, review: Review, portfolio: Portfolio,
     """Say why a test of some offers on a tariff would be no evidence for a review, if it would be none."""
     _, model, reviewed = assessing.subjects(workspace, review)
     in_force = reviewed.summary.in_force
-    if portfolio.id in (reviewed.id, reviewed.rerated_from) or tariff.id in (
-        in_force and in_force.adopted,
-        model.adopted,
-    ):
+    tariffs = in_force.adopted if in_force else None, model.adopted
+    if portfolio.id in (reviewed.id, reviewed.rerated_from) or tariff.id in tariffs:
         return None
     return (
         f"{review.name} is not a review of these offers, nor of a book whose rates in force are {tariff.name} "

@@ -82,6 +82,7 @@ def lengths(workspace: Workspace, review: Review, changes: Changes) -> pd.DataFr
 
 
 def draft(workspace: Workspace, review_id: str) -> Draft:
+    """Return a review's latest draft of changes, which is empty if it has none."""
     return next(reversed(workspace.records(Draft, review=review_id)), Draft(review=review_id, number=0, changes=()))
 
 
@@ -94,6 +95,8 @@ def add(workspace: Workspace, review: Review, new: Sequence[AnyChange]) -> None:
 
 
 def remove(workspace: Workspace, review: Review, change: AnyChange) -> None:
+    """Take a change out of the draft. If it is there twice, the later goes."""
+
     def without(now: Draft) -> Changes:
         place = max((place for place, other in enumerate(now.changes) if other == change), default=len(now.changes))
         return (*now.changes[:place], *now.changes[place + 1 :])
@@ -102,6 +105,7 @@ def remove(workspace: Workspace, review: Review, change: AnyChange) -> None:
 
 
 def start_from(workspace: Workspace, review: Review, changes: Changes) -> None:
+    """Replace the draft with some changes."""
     _redraft(workspace, review, "Started the draft of rates afresh", lambda _: changes)
 
 
@@ -144,6 +148,7 @@ def _redraft(workspace: Workspace, review: Review, action: str, changed: Callabl
 
 
 def check(workspace: Workspace, review: Review, changes: Changes, name: str) -> None:
+    """Refuse changes, or a name, of which no proposal could be made."""
     if not changes:
         raise InputError("There are no changes to propose.")
     if not 0 < len(name.strip()) <= LONGEST_NAME:
@@ -228,11 +233,9 @@ def premiums_csv(workspace: Workspace, review: Review, changes: Changes) -> byte
     price, response = prices(book, proposed, rate), model.modelled
 
     what = "premium" if book.is_premium else response.words.measure
-    unit, scale = (
-        (f"{response.words.currency.strip()} {response.words.each}".strip(), 1)
-        if book.is_premium
-        else (response.words.unit, response.words.scale)
-    )
+    unit, scale = response.words.unit, response.words.scale
+    if book.is_premium:
+        unit, scale = f"{response.words.currency.strip()} {response.words.each}".strip(), 1
     now = book.charged
     rates = {f"{'Current' if book.has_current else 'Fitted'} {what}": now}
     if book.is_premium:

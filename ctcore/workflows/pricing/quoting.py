@@ -157,14 +157,7 @@ def _quotes(workspace: Workspace, model: Model, parser: TypedTable, later: Portf
             )
         quotes[INCUMBENT] = prior_rates(parser.numbers(titles[0]).to_frame(titles[0]), titles[0])
     if (model.is_proposal or model.adopted) and parser.has(CURRENT):
-        quotes[CURRENT] = parser.numbers(CURRENT)
-        refuse(
-            parser,
-            CURRENT,
-            quotes[CURRENT].isna() & ~parser.blank(CURRENT),
-            "is not a number",
-            "Leave it blank for new business",
-        )
+        quotes[CURRENT] = numbers_or_blanks(parser, CURRENT, "Leave it blank for new business")
     if (model.is_proposal or model.adopted) and parser.has(ADD_ON_PREMIUM):
         add_ons = quotes[ADD_ON_PREMIUM] = parser.numbers(ADD_ON_PREMIUM)
         faulty = ~(add_ons >= 0) & ~parser.blank(ADD_ON_PREMIUM)
@@ -178,6 +171,13 @@ def _quotes(workspace: Workspace, model: Model, parser: TypedTable, later: Portf
     elif later:
         raise InputError("History moves none of this model's prices, so a later portfolio's cannot either.")
     return Quotes(quotes, parser.frame)
+
+
+def numbers_or_blanks(parser: TypedTable, name: str, remedy: str) -> "pd.Series":
+    """Read a column of numbers, or refuse it if a cell is neither a number nor blank."""
+    numbers = parser.numbers(name)
+    refuse(parser, name, numbers.isna() & ~parser.blank(name), "is not a number", remedy)
+    return numbers
 
 
 def _factors(workspace: Workspace, model: Model, parser: TypedTable) -> pd.DataFrame:
@@ -201,10 +201,8 @@ def _histories(workspace: Workspace, model: Model, parser: TypedTable, later: Po
     if not later and (given := [name for name in rule.inputs if parser.has(name)]):
         if absent := [name for name in rule.inputs if name not in given]:
             raise InputError(f"The file has {given[0]}, so it needs {listed(absent)} too.")
-        for name in given:
-            unread = parser.numbers(name).isna() & ~parser.blank(name)
-            refuse(parser, name, unread, "is not a number", "Leave it blank for a new risk")
-        return checked_inputs(rule, pd.DataFrame({name: parser.numbers(name) for name in given}))
+        inputs = {name: numbers_or_blanks(parser, name, "Leave it blank for a new risk") for name in given}
+        return checked_inputs(rule, pd.DataFrame(inputs))
     if not parser.has(rule.risk):
         raise InputError(
             f"This model prices each risk on its history, so the file needs {rule.risk}"
@@ -226,6 +224,7 @@ def _histories(workspace: Workspace, model: Model, parser: TypedTable, later: Po
 
 
 def quotes_in(workspace: Workspace, model: Model, portfolio: Portfolio) -> Quotes:
+    """Take a portfolio's rows as quotes."""
     if portfolio.summary.reconciliation.used.rows > MOST_QUOTES:
         raise _too_many()
     align = aligning.alignment(workspace, model, portfolio)
@@ -368,6 +367,7 @@ def template(workspace: Workspace, model: Model) -> pd.DataFrame:
 
 
 def comparables(workspace: Workspace, model: Model, quote: pd.DataFrame, later: Portfolio | None) -> Section:
+    """Write the section on the risks in the pool that are most like one quote."""
     network, pool = _in_context(workspace, model), later and reference_pool(workspace, model, later)
     return new_risks.comparables(
         model.modelled.words, network.explain(quote, pool).iloc[0], network.comparables(quote, pool)

@@ -97,11 +97,8 @@ def _earned(workspace: Workspace, review: Review, model: Model, portfolio: Portf
     counts = scored.layout.response.count_column
     scores = scored.rows(['"row"', "claims", "exposure * price AS expected", f'"{counts}" AS counted'])
     dataset, response = workspace.dataset(portfolio), scored.layout.response
-    known = (
-        as_known(dataset, response, response.outcomes(dataset, align), align)[ITSELF]
-        .loc[scores["row"]]
-        .set_axis(scores.index)
-    )
+    known = as_known(dataset, response, response.outcomes(dataset, align), align)[ITSELF]
+    known = known.loc[scores["row"]].set_axis(scores.index)
     scores = scores.assign(claims=known["claims"], expected=scores["expected"] * known["known"])
     rows = workspace.dataset(portfolio).scan([*align.columns, ROW]).set_index(ROW)
     scores = scores[~scores["row"].isin(rows.index[aligning.held_back(workspace, portfolio)])]
@@ -137,11 +134,8 @@ def _what_moved(updated: Update, t: int, moves: np.ndarray, claims: np.ndarray, 
         table["name"] = factor.levels
     else:
         names = grid.names(factor, np.unique(column.dropna())).head(size)
-        quarter = (
-            (4 * (table["expected"].cumsum() - table["expected"] / 2) / table["expected"].sum())
-            .astype(int)
-            .clip(upper=3)
-        )
+        middle = (table["expected"].cumsum() - table["expected"] / 2) / table["expected"].sum()
+        quarter = (4 * middle).astype(int).clip(upper=3)
         ends = names.groupby(quarter).agg({"lowest": "min", "highest": "max"})
         table = table.groupby(quarter).sum().assign(name=[grid.span(*pair) for pair in ends.to_numpy()])
     most = table.loc[(table["after"] - table["expected"]).abs()[table["expected"] > 0].nlargest(NAMED).index]

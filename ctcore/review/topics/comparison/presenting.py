@@ -244,7 +244,7 @@ def by_factor(compared: Compared, j: int) -> list[Block]:
 
 def double_lifts(compared: Compared) -> list[Block]:
     """Chart the first against each of the others."""
-    results, charts = compared.results, []
+    results, charts = compared.results, list[Block]()
     for k, letter in list(enumerate(compared.letters))[1:]:
         totals = compared.tables.double_lift.query(f"rival == 'model_{k}'")
         table, words = results.estimates(totals), results.words
@@ -256,4 +256,4 @@ def double_lifts(compared: Compared) -> list[Block]:
         bands = [f"{low:.2f} to {high:.2f}" for low, high in zip(table["lowest"], table["highest"], strict=True)]
         title = f"A against {letter}: the better one follows the actual"
         charts.append(Chart(title, bands, f"A's price over {letter}'s, both rebased", words.axis, "1", series))
-    return list(charts)
+    return charts

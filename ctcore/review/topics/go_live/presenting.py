@@ -91,10 +91,8 @@ class PriceCheck:
         wrong, notes = self.wrong, []
         if len(left := wrong[~wrong["explained"] & wrong["engine"].notna()]):
             notes.append(f"No exact cause was found for {counted(len(left), 'price')}.")
-            if (
-                len(left) > len(self.prices) / 2
-                and (largest := (left["engine"] / left["model"] - 1).abs().max()) < 0.05
-            ):
+            largest = (left["engine"] / left["model"] - 1).abs().max()
+            if len(left) > len(self.prices) / 2 and largest < 0.05:
                 notes[0] += f" None is out by more than {largest:.2%}, as when relativities are rounded."
         notes += [self.checked] if self.checked else []
         if self.untested:

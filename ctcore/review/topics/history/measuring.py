@@ -95,12 +95,8 @@ def _risks(context: RiskContext, scored: Scored) -> pd.DataFrame:
     ends = ["lower_by_factors", "upper_by_factors"] if context.is_in_price else ["lower", "upper"]
     rows = context.rows
     if scored.layout.terms:
-        interval = (
-            scored.within("all")
-            .rows_numbered(rows["row"], ["row", *ends])
-            .set_index("row")
-            .reindex(rows["row"], fill_value=0.0)
-        )
+        interval = scored.within("all").rows_numbered(rows["row"], ["row", *ends])
+        interval = interval.set_index("row").reindex(rows["row"], fill_value=0.0)
         return by_risk(context.rule, rows, context.past, *interval.to_numpy(float).T)
     rate = rows[f"expected_{rows.measures[-1]}"] / rows["exposure"]
     return by_risk(context.rule, rows, context.past, rate, rate)

@@ -11,7 +11,7 @@ from ctcore.review.exhibits import error_against
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.history.tables import NO_EXPOSURE, HistoryTables
-from ctcore.wording import counted, shown
+from ctcore.wording import counted, shown, some_share
 
 TITLE = "Each risk's own history"
 MOST_CHARTED, MOST_PRINTED = 15, 50  # risks
@@ -28,12 +28,11 @@ def finding(results: Results) -> str:
     summary = tables.summary
     of_a_risk, is_used = f"each risk's own history (by {summary['risk']})", summary["in_price"]
     if not summary["counts"]:
-        factor = " It is a factor too, so its table already holds each risk's experience."
+        is_factor = summary["risk"] in results.factor_columns
+        why = " It is a factor too, so its table already holds each risk's experience." if is_factor else ""
         return (
             f"{'No price is moved' if is_used else 'Nothing would be added'} by {of_a_risk}: given the factors, "
-            "earlier claims foretell later ones no better than chance."
-            + factor
-            * (summary["risk"] in results.factor_columns)
+            f"earlier claims foretell later ones no better than chance.{why}"
         )
     unused = "" if is_used else f" It is not in this price. To use it, train with history by {summary['risk']}."
     if "gain" not in summary:
@@ -104,8 +103,8 @@ def history(results: Results) -> Section:
     if len(named) < len(tables.history_risks):
         blocks.append(f"No document lists a risk of under {LEAST_POLICIES} policies, since it could be a person.")
     caption = (
-        "A holdout row's history is its risk's earlier rows, in the holdout or not. How far history counts was "
-        "estimated without the holdout."
+        "A holdout row's history is its risk's earlier rows, in the holdout or not. For the tests on it, how far "
+        "history counts was estimated without the holdout."
     )
     return Section(TITLE, blocks, caption=caption)
 
@@ -155,7 +154,7 @@ def _for_a_customer(tables: HistoryTables) -> str:
         f"{summary['highest']:,.2f}, and the rule has no limit of its own."
     )
     if summary["doubled"]:
-        sentences.append(f"That at least doubles the price of {max(summary['doubled'], 0.001):.1%} of them.")
+        sentences.append(f"That at least doubles the price of {some_share(summary['doubled'])} of them.")
     return " ".join([*sentences, _booking(tables)])
 
 

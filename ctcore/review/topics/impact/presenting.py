@@ -1,7 +1,5 @@
 """Shows whose price moves, and how far."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from ctcore.analysis.rivals import GBM, Rival
@@ -54,9 +52,6 @@ def impact(results: Results) -> Section:
     """Write the section on moves from the usual rival or, for a proposal, from the current prices."""
     if not (tables := results.find(ImpactTables)):
         return Section("Impact", [], caption=results.holdout_caption)
-    # Moves by bands of a premium, or of another column that is no factor, say nothing of who pays more.
-    moves = tables.impact_segments
-    tables = replace(tables, impact_segments=moves[moves["column"].map(results.is_printed).astype(bool)])
     if results.layout.is_proposal:
         return Section("Impact", dislocation(results, tables), caption=renewal_caption(results))
     return Section("Impact", dislocation(results, tables, results.layout.impact_baseline), caption=_caption(results))
@@ -126,8 +121,8 @@ def movers(results: Results, tables: ImpactTables, against: Rival | None = None)
 def _moving_most(results: Results, tables: ImpactTables) -> pd.DataFrame:
     """Pick from the rating factors, if there are any: moves by a column such as the premium only restate themselves."""
     segments = tables.impact_segments if tables.impact_by_segment is None else tables.impact_by_segment
-    if factors := results.layout.in_role("factor"):
-        segments = segments[segments["column"].isin(factors)]
+    columns = results.layout.in_role("factor") or [j for j in results.layout.segments if results.is_printed(j)]
+    segments = segments[segments["column"].isin(columns)]
     ranked = segments.sort_values("change", ascending=False, kind="stable")
     return pd.concat([ranked[ranked["change"] > 0].head(MOST_MOVING), ranked[ranked["change"] < 0].tail(MOST_MOVING)])
 

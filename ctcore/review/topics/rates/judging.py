@@ -19,12 +19,13 @@ def _changes(results: Results) -> Ruling:
             f"the model's 95% interval: {'; '.join(outside['change'].head(3))}"
             f"{f'; and {len(outside) - 3} more' if len(outside) > 3 else ''}."
         )
+    merged = "" if tables.tariff_factors is None else " The merging of rows into a short tariff is not tested here."
     if count := tables.summary.get("peril_changes"):
         return "grey", (
-            "No change to the tables leaves a relativity outside the model's 95% interval, but "
-            f"{counted(count, 'change')} to a single peril could not be set against it."
+            "No relativity that a person has set is outside the model's 95% interval, but "
+            f"{counted(count, 'change')} to a single peril could not be set against it.{merged}"
         )
-    return "green", "No change leaves a relativity outside the model's 95% interval."
+    return "green", f"No relativity that a person has set is outside the model's 95% interval.{merged}"
 
 
 def _renewal_prices(results: Results) -> Ruling:

@@ -12,6 +12,7 @@ from ctcore.analysis.evidence import stacked
 from ctcore.analysis.layout import Layout
 from ctcore.arrays import Floats
 from ctcore.models.manual.factors import Factor
+from ctcore.portfolio.suggest.protected import is_tenure
 from ctcore.predictors.own_tables import row_kinds
 from ctcore.pricing import grid
 from ctcore.pricing.book import ROUNDING, RenewalBook
@@ -27,7 +28,7 @@ from ctcore.pricing.changes import (
     lapses_in,
     standing,
 )
-from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices
+from ctcore.pricing.effects import against_the_evidence, loaded_rates, prices, prices_under
 from ctcore.pricing.proposed import ProposedRates, best_estimate, estimate_by_cover, renewals_of
 from ctcore.pricing.short import listing
 from ctcore.pricing.short.validating import LengthChoice
@@ -91,11 +92,14 @@ def effects(
 
 def _tenure_inputs(book: RenewalBook, proposed: ProposedRates) -> pd.DataFrame | None:
     """List what prices depend on that is tenure, by its heading or by its role in the retention model's offers."""
-    renewals, factors = renewals_of(book, proposed.changes), [factor.name for factor in book.factors]
-    by_role = [name for name in factors if renewals and renewals.model and name == renewals.model.tenure]
-    names = list(dict.fromkeys([*book.tenure_inputs, *by_role]))
-    names = [name for name in names if name not in proposed.dropped_out()]
-    return pd.DataFrame({"column": names}) if names else None
+    renewals = renewals_of(book, proposed.changes)
+    in_offers = renewals.model.tenure if renewals and renewals.model else None
+    by_role = [factor.name for factor in book.factors if factor.name == in_offers]
+    names = [name for name in (*book.tenure_inputs, *by_role) if name not in proposed.dropped_out()]
+    channel = proposed.loadings.build_up.channel_column if proposed.loadings else None
+    if channel and (is_tenure(channel) or channel == in_offers):
+        names.append(channel)
+    return pd.DataFrame({"column": list(dict.fromkeys(names))}) if names else None
 
 
 def lengths(choice: LengthChoice) -> pd.DataFrame:
@@ -227,19 +231,16 @@ def _summary(
         summary |= {
             "table_floor": limits.table_floor,
             "beyond_floor": (price < lowest).sum() / book.share,
-            "beyond_floor_before": (_prices_under(book, before)[rows] < lowest).sum() / book.share,
+            "beyond_floor_before": (prices_under(book, before)[rows] < lowest).sum() / book.share,
             "beyond_floor_by": (lowest - price).clip(min=0) @ years,
             "largest_fall": 1 - (price / charged).min(),
         }
     return {name: float(value) for name, value in summary.items()}
 
 
-def _prices_under(book: RenewalBook, proposed: ProposedRates) -> Floats:
-    return prices(book, proposed, loaded_rates(book, proposed, proposed.rows(book.policies)))
-
-
 def _is_changed_since_chosen(proposed: ProposedRates) -> bool:
-    if (before := proposed.before_table_floor) and before.tables != proposed.tables:
+    before = proposed.before_table_floor
+    if proposed.peril_multipliers or (before and before.tables != proposed.tables):  # both follow, wherever listed
         return True
     last = max(place for place, change in enumerate(proposed.changes) if isinstance(change, TablesOnly))
     return not all(isinstance(c, AnyTarget | Limits | Rebase | Lapses) for c in proposed.changes[last + 1 :])
@@ -298,7 +299,7 @@ def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout:
     if book.has_current:
         rows["current"] = book["current"][tested]
     if proposed.before_table_floor:
-        rows["before_table_floor"] = _prices_under(book, proposed.before_table_floor)[tested]
+        rows["before_table_floor"] = prices_under(book, proposed.before_table_floor)[tested]
     models = [name for name in ("price", "fitted", "current", "before_table_floor") if name in rows]
     rows[models] = rows[models].where(rows[models] > 0, rows[models].mean(), axis=1)
     scores = performance.overall(rows, models, layout.family)
@@ -307,7 +308,7 @@ def _accuracy(book: RenewalBook, proposed: ProposedRates, price: Floats, layout:
 
 def _tested_accuracy(book: RenewalBook, tested: ProposedRates, proposed: ProposedRates, layout: Layout) -> pd.DataFrame:
     """Score the prices that the changes give on the tested fit, and count any of them that it could not take."""
-    price = _prices_under(book, tested)
+    price = prices_under(book, tested)
     return _accuracy(book, tested, price, layout).assign(left_out=len(proposed.changes) - len(tested.changes))
 
 

@@ -13,7 +13,7 @@ from ctcore.review.topics.lapses import presenting as lapses
 from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
-from ctcore.wording import counted, listed, rounded_money, shown, with_interval
+from ctcore.wording import counted, listed, rounded_money, shown, some_share, with_interval
 
 TITLE = "The proposal"
 AGAINST = "Against the evidence"
@@ -195,9 +195,7 @@ def consequences(results: Results, tables: ProposalTables) -> list[str]:
         )
     sentences = [moved, *effects_of_limits(results, tables), *price_of_the_changes(results, tables)]
     if row["sampled"] < 1:
-        sentences.append(
-            f"These figures are from {row['sampled']:.0%} of the rows. A proposal is worked out on all of them."
-        )
+        sentences.append(f"These figures are from a sample of {some_share(row['sampled'])} of the rows, scaled up.")
     return sentences
 
 
@@ -325,8 +323,6 @@ def groups(results: Results, tables: ProposalTables) -> list[Block]:
     columns: Columns = {
         "group": ("Group", "text"),
         "before": words.rate_column("Mean now"),
-    }
-    columns |= {
         "after": words.rate_column("Mean proposed"),
         "change": ("Change", "change"),
     }

@@ -20,9 +20,18 @@ _RELATIVITIES = ["current", "indicated", "lower", "upper", "proposed"]
 _SUMS = ["policies", "exposure", "claims", "expected", "scatter", "before", "after", "changed", "outside"]
 
 
+def _rows_of(tables: ProposalTables, name: str) -> pd.DataFrame:
+    """Return a factor's rows, with what is expected at the claims' own level, since a relativity is only a shape.
+
+    As stored it is at the indicated level, which on a later portfolio may be years of trend away.
+    """
+    table = tables.rates[tables.rates["factor"] == name]
+    return table.assign(expected=table["expected"] * (table["claims"].sum() / table["expected"].sum() or 1))
+
+
 def of_factor(results: Results, tables: ProposalTables, name: str) -> pd.DataFrame:
     """Return every row of a factor's table, for the screen. Levels are in natural order, with the special rows last."""
-    table = tables.rates[tables.rates["factor"] == name]
+    table = _rows_of(tables, name)
     if table["lowest"].isna().all():
         special = disclosure.row_kinds(table) != "value"
         table = pd.concat([table[~special].sort_values("level", key=natsort_keygen()), table[special]])
@@ -35,7 +44,7 @@ def as_they_move(results: Results, tables: ProposalTables, name: str) -> pd.Data
     Those are today's or, if they are not known, the indicated ones. A group's mean would hide the largest moves, and
     all those of a factor that has dropped out.
     """
-    table = tables.rates[tables.rates["factor"] == name]
+    table = _rows_of(tables, name)
     if "group" not in table:
         return for_documents(results, of_factor(results, tables, name), name)
     if table["lowest"].isna().all():

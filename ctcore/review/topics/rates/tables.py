@@ -40,8 +40,9 @@ class ProposalTables(ImpactTables):
         it `outside` the interval. In a short tariff, rows of one `group` are one row to a reader, and a band has its
         group's `name` and edges, `at_least` and `below`.
     tariff_factors
-        In a short tariff, the number of `rows` of each `factor`; whether it is `in_tariff`, if only in a two-way table;
-        whether it is `in_tested`, the tariff that the holdout tested; and whether it `sets_commission`.
+        In a short tariff, the number of `rows` of each `factor`; whether it is `in_tariff`, if only in a two-way table
+        or a change to one peril; whether it is `in_tested`, the tariff that the holdout tested; and whether it
+        `sets_commission`.
     tariff_lengths
         If a length was chosen: for each tariff that was validated, the fields of a `TariffLength`, whether it was
         `chosen`, and whether it was scored `on_claims`. `proposal` then has the `tariff_rows`, and whether a table has
@@ -79,7 +80,7 @@ class ProposalTables(ImpactTables):
 
     @property
     def dropped_out(self) -> list[str]:
-        """Name the factors that a short tariff has no relativities for, of one way or two."""
+        """Name the factors that a short tariff has no relativities for, in any table or for any peril."""
         return self._factors_where("in_tariff == 0")
 
     @property

@@ -6,7 +6,7 @@ from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table, says_something
 from ctcore.review.topics.renewal_offers.tables import EVERY, POOLED, OfferTestTables, Untested
-from ctcore.wording import counted, in_money, listed
+from ctcore.wording import counted, in_money, listed, some_share
 
 TITLE = "Renewal offers against new business"
 EVIDENCE_ONLY = (
@@ -23,17 +23,13 @@ def breaches(tables: OfferTestTables) -> str:
     if not count:
         return f"None of the {counted(row['tested'], 'offer')} tested is above its new business price."
     return (
-        f"{count:,} of the {counted(row['tested'], 'offer')} tested ({_share(count, row['tested'])}) "
+        f"{count:,} of the {counted(row['tested'], 'offer')} tested ({some_share(count / row['tested'])}) "
         f"{'is above its' if count == 1 else 'are above their'} new business price, by "
         f"{in_money(row['excess'], sign, 2 * (row['excess'] < 100))} a year in all, and typically by "
         f"{in_money(row['median_excess'], sign, 2)} ({row['median_share']:.1%}). Of those, "
         f"{row['breaches_renewed']:,} renewed, and so paid "
         f"{in_money(row['excess_renewed'], sign, 2 * (row['excess'] < 100))} more than new customers would."
     )
-
-
-def _share(count: int, total: int) -> str:
-    return "under 0.1%" if count / total < 0.001 else f"{count / total:.1%}"
 
 
 def untested(tables: OfferTestTables) -> str:

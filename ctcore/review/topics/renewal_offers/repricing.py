@@ -16,9 +16,8 @@ from ctcore.portfolio.spelling import folded
 from ctcore.review.topics.renewal_offers.offers import RenewalOffers
 from ctcore.review.topics.renewal_offers.options import ALIKE, OWN, UNKNOWN, OfferTestOptions
 from ctcore.review.topics.renewal_offers.tables import Untested
+from ctcore.tariff.checking.rounding import PENNY
 from ctcore.wording import listed
-
-PENNY = 0.01
 
 
 def factor_of(rates: OutsideRates, name: str) -> Factor | None:
