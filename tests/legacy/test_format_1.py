@@ -119,8 +119,11 @@ def test_conditions_monitoring_jobs_and_the_later_draft_carry_on(migrated, no_pr
     assert tasks.task_of(jobs.current(migrated)[0]).checked_title(migrated) == SIGNED
     monitoring.monitor(migrated, review, monitoring.later_portfolios(migrated, review)[0])
     again = monitoring.finding(migrated, review).section.verdicts
-    # Only the advice differs: it can now name the segments.
-    assert (again[0].title, again[1:]) == (found.section.verdicts[0].title, found.section.verdicts[1:])
+    before = found.section.verdicts
+    # The advice can now name the segments, and stability is from the whole reviewed book and not from its holdout.
+    assert [(v.title, v.status) for v in again[:2]] == [(v.title, v.status) for v in before[:2]]
+    assert "is 1.133, for region" in before[1].finding and "is 1.123, for region" in again[1].finding
+    assert again[2:] == before[2:]
 
     preparer = Workspace(migrated.folder, Actor(name="Preparer"))
     writing.write(preparer, review.id, "decision_sought", "To go on", review.paper.fields.get("decision_sought", ""))

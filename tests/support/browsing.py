@@ -174,7 +174,8 @@ class Visitor:
         mark.scroll_into_view_if_needed()
         box = mark.bounding_box()
         middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        self.page.mouse.move(*middle, steps=2)
+        # Plotly clicks on the last point that it saw hovered over, so the pointer must cross no other on its way.
+        self.page.mouse.move(middle[0], middle[1] - 1)
         self.page.mouse.click(*middle)
 
     def sees(self, text):

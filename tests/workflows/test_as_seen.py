@@ -110,7 +110,8 @@ def test_limits_cannot_hide_a_large_change(workspace, review):
     row = {"policies": 1000, "current": 100, "proposed": 103, "new_business": 116.9, "capped": 650}
     row |= {"above_new_business": 0, "in_premium": 0, "is_premium": 0, "has_current": 1}
     calm = pd.DataFrame({"move": [0.1], "up": [0.0], "down": [0.0], "rebased": [0]})
-    unread = dict.fromkeys(["proposal_changes", "proposal_accuracy", "proposal_groups", "rates"], pd.DataFrame())
+    unread = dict.fromkeys(["proposal_changes", "proposal_groups", "rates"], pd.DataFrame())
+    unread["proposal_accuracy"] = pd.DataFrame({"model": []})
     moves = replace(results.tables(ImpactTables), impact_shares=calm)
     tables = ProposalTables(**moves.to_stored(), **unread, proposal=pd.DataFrame([row]))
     lead = "New business prices change by +16.9%. Of renewals, limits hold 65.0% at the cap."

@@ -296,7 +296,8 @@ def attention_chart(title: str, attention: "pd.Series") -> Chart:
 def _caption(results: Results, tables: WeightTables) -> str:
     if results.layout.has_refit:
         return (
-            "All rows, by the refit. It has seen more claims than the tested fit, whose P on the holdout can be higher."
+            "All rows, by the refit. It has learned from more rows than the tested fit, whose P on the holdout can "
+            "be higher."
         )
     if _has_learning_rows(tables):
         return "Learning data, because P reflects the evidence learned from. Its spread is shown over the holdout."

@@ -39,15 +39,15 @@ def headline(
     after_lapses = [lapses.headline(results, lapsed)] if lapsed else []
     row = tables.summary
     change, gap = tables.overall_change, abs(row["proposed"] - row["current"])
+    assumed = "if every policy renews" if lapsed else "if the same policies renew"
     if row["in_premium"] and not row["is_premium"]:
         return [
             "The proposal sets a burning cost and no premium, since its changes include no target. Its effects are "
-            "shown at today's total premium.",
+            f"shown at today's total premium, {assumed}.",
             *after_lapses,
         ]
     what = "premium" if row["is_premium"] else f"predicted {results.words.measure}"
     against = "" if row["in_premium"] else f" against {tables.measured_from}"
-    assumed = "if every policy renews" if lapsed else "if the same policies renew"
     change_in_total = (
         f"The proposal changes {what} by {shown(change, 'change')}{against}: {_amount(results, gap)}"
         f"{_a_year(results)}, from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}, "
