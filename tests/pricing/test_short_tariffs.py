@@ -9,7 +9,6 @@ import pytest
 from ctcore import InputError
 from ctcore.models.manual.factors import learn_factors
 from ctcore.pricing import changes as kinds
-from ctcore.pricing import grid
 from ctcore.pricing.book import RenewalBook
 from ctcore.pricing.effects import against_the_evidence
 from ctcore.pricing.proposed import ProposedRates, rates_after
@@ -17,6 +16,7 @@ from ctcore.pricing.reading import where
 from ctcore.pricing.short import edges, listing, merging
 from ctcore.render import scales
 from ctcore.review.sections import Chart, Series
+from ctcore.tariff.bands import band_name
 
 ROWS, WHY = 30_000, {"reason": "A test"}
 ZONES = dict(zip("ABCDEF", [0.7, 1.4, 0.7, 1.0, 1.4, 1.0], strict=True))
@@ -180,6 +180,15 @@ def test_later_changes_keep_a_tariff_short_and_a_later_choice_replaces_it(book):
     assert rate(book, stored(book, first, short("every"))) == pytest.approx(rate(book, stored(book, short("every"))))
 
 
+def test_going_part_way_leaves_no_multiplier_in_a_table_that_has_dropped_out(book):
+    current = book["current"] * np.exp(book.policies["colour"].astype(int) / 20)
+    book = replace(book, scores=book.scores.assign(current=current, charged=current))
+    proposed = stored(book, short(), kinds.PartWay(share=0.5, **WHY))
+    assert proposed.dropped_out() == ["colour"] and set(proposed.tables[1].proposed) == {1}
+    with pytest.raises(InputError, match="colour has dropped out"):
+        stored(book, short(), kinds.PartWay(factor="colour", share=0.5, **WHY))
+
+
 def test_a_stored_change_with_no_length_still_means_every_row(book):
     proposed = stored(book, *kinds.validated([{"kind": "tables only"} | WHY]))
     assert all(table.proposed == table.indicated for table in proposed.tables) and not proposed.choice
@@ -192,10 +201,22 @@ def test_an_edge_is_the_roundest_number_that_will_do(low, high, edge):
     assert edges.roundest(low, high) == edge
 
 
-@pytest.mark.parametrize("band", [(-np.inf, 1.5), (1.5, 2), (2, np.inf), (np.nextafter(2, 3), np.nextafter(3, 4))])
-def test_a_bands_name_reads_back_as_that_band(band):
-    fields = where(grid.band_name(*band, is_whole=False), is_number=True)
-    assert kinds.Group(factor="value", **fields, **WHY).edges == band
+@pytest.mark.parametrize(
+    ("band", "name"),
+    [
+        ((-np.inf, 1.5), "under 1.5"),
+        ((1.5, 2), "1.5 to under 2"),
+        ((np.nextafter(2, 3), np.inf), "over 2"),
+        ((np.nextafter(2, 3), np.nextafter(3, 4)), "over 2 to 3"),
+        ((np.nextafter(0, 1), 5), "over 0 to under 5"),
+        ((-np.inf, np.nextafter(0, 1)), "up to 0"),
+        ((0, np.nextafter(0, 1)), "0"),
+    ],
+)
+def test_a_bands_name_reads_back_as_that_band_and_a_change_to_it_says_the_same(band, name):
+    assert band_name(*band) == name
+    change = kinds.Group(factor="value", **where(name, is_number=True), **WHY)
+    assert change.edges == band and change.described("") == f"Group value {name}"
 
 
 def test_a_skewed_numbers_exposure_is_drawn_in_bars_that_can_be_seen():
