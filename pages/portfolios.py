@@ -38,7 +38,8 @@ with st.container(horizontal=True):
     if session.may("preparer") and st.button("Review a model on it", type="secondary" if in_force else "primary"):
         st.session_state["train on"] = chosen
         st.switch_page(session.page("models"))
-    if summary.reconciliation.excluded:
+    # Premium alone, such as that of add-ons, leaves no row behind.
+    if any(step.rows or step.exposure or step.claims or step.amount for step in summary.reconciliation.excluded):
         show.download(
             "Download the excluded rows",
             lambda: portfolios.excluded_csv(workspace, portfolio),

@@ -76,7 +76,7 @@ p.basis { opacity: 0.7; font-size: 0.9rem; margin: 0; }
   [data-testid="stColumn"] { min-width: 100%; }
   .st-key-bar { position: static; z-index: auto; }
   .st-key-bar > :has([data-testid="stCaptionContainer"]) { display: none; }
-  .st-key-bar .st-key-name-box { width: 11rem; flex: none; }
+  .st-key-bar .st-key-name-box { width: 13rem; flex: none; }
 }
 </style>"""
 # Streamlit may disable a tab for a moment while it draws the page again, which takes the keyboard's focus away.

@@ -173,6 +173,7 @@ def test_a_signed_version_opens_as_it_was_stored(workspace, approver, review, op
     for name in ("home", "scorecard"):
         shown = words(opened(name))
         assert "The decision_sought" in shown and "a later release" not in shown
+        assert shown.index("The decision_sought") < shown.index("Actual against predicted") < shown.index(" checks, ")
 
 
 def test_every_check_links_to_a_page_and_tab_that_exist(review):

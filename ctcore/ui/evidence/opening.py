@@ -16,23 +16,19 @@ def opening(findings: Findings, after_figures: Callable[[], None] = lambda: None
     `after_figures` draws whatever should come before the charts.
     """
     if signed := findings.signed:
-        # Only what was stored. An earlier release's edition opens with its decision.
-        text, charts = _text_and_charts((signed.sections.get("opening") or signed.sections["decision"]).blocks)
+        # Only what was stored, which has no headline figures. An earlier release's edition has only its decision.
+        blocks = (signed.sections.get("opening") or signed.sections["decision"]).blocks
         show.caption(signed.status)
-        show.blocks(text, "opening")
-        after_figures()
-        _abreast(charts)
-        return
-    (decision, *text), charts = _text_and_charts(scorecard.opening(findings.results, findings.verdicts))
-    show.blocks([decision], "decision")
-    show.figures(headlines.figures(findings.results))
+    else:
+        blocks = scorecard.opening(findings.results, findings.verdicts)
+    text: list[Block] = [block for block in blocks if not isinstance(block, Chart)]
+    leading = 2 if signed else 1  # the decision sought and, for want of figures, the money
+    show.blocks(text[:leading], "decision")
+    if not signed:
+        show.figures(headlines.figures(findings.results))
     after_figures()
-    _abreast(charts)
-    show.blocks(text, "opening")
-
-
-def _text_and_charts(blocks: list[Block]) -> tuple[list[Block], list[Chart]]:
-    return [b for b in blocks if not isinstance(b, Chart)], [b for b in blocks if isinstance(b, Chart)]
+    _abreast([block for block in blocks if isinstance(block, Chart)])
+    show.blocks(text[leading:], "opening")
 
 
 def _abreast(charts: list[Chart]) -> None:

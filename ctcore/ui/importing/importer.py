@@ -33,13 +33,14 @@ from ctcore.wording import listed
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.governance import amending, versions
 from ctcore.workspace.log import file_digest
-from ctcore.workspace.records import Portfolio
+from ctcore.workspace.records import Model, Monitoring, Opening, Portfolio
 from ctcore.workspace.store import Workspace
 
 MOST_ROWS_AT_ONCE = 200_000  # a larger file's totals wait to be asked for
 SHEETS = "sheet", "claims_sheet"
 HOW_TO_READ = *SHEETS, "encoding"
 NOT_BEHIND_TOTALS = {*FACTORS, "audit_only", "suggested", "confirm", "derived", "known_at_inception"}
+_MADE_FROM_A_PORTFOLIO = {Portfolio: "re-ratings", Model: "models", Opening: "reviews", Monitoring: "monitoring"}
 Built = ImportedPortfolio | PartitionedPortfolio
 Suggestion = tuple[Mapping, list[str]]  # with notes on the roles that it did not take
 
@@ -370,8 +371,9 @@ def _to_replace(workspace: Workspace, sources: dict[str, str], draft: ImportDraf
     alike = [p for p in workspace.records(Portfolio) if p.name == draft.name or digest in p.sources.values()]
     if not alike or amending.why_fixed(workspace, earlier := alike[-1]):
         return None
-    in_use = bool(amending.made_from(workspace, earlier))
-    label = f"Withdraw the earlier {show.literal(earlier.name)}{', with its models and reviews' if in_use else ''}"
+    made = {type(record) for record in amending.made_from(workspace, earlier)}
+    in_use = [words for kind, words in _MADE_FROM_A_PORTFOLIO.items() if kind in made]
+    label = f"Withdraw the earlier {show.literal(earlier.name)}{f', with its {listed(in_use, 4)}' if in_use else ''}"
     same_table = digest in earlier.sources.values() and earlier.summary.mapping.sheet == draft.reading.get("sheet")
-    is_correction = same_table and earlier.name == draft.name and not in_use
+    is_correction = same_table and earlier.name == draft.name and not made
     return earlier if st.checkbox(label, is_correction, key=f"replace {earlier.id} {is_correction}") else None

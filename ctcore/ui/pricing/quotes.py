@@ -127,7 +127,7 @@ def _factor_boxes(findings: Findings, policy: pd.DataFrame) -> pd.DataFrame:
     for place, factor in enumerate(factors):
         if place % 4 == 0:  # a row at a time, so that the keyboard goes through them in reading order
             columns = st.columns(4)
-        box, label = columns[place % 4], show.literal(factor)
+        box, label = columns[place % 4], "Premium of its add-ons" if factor == ADD_ON_PREMIUM else show.literal(factor)
         value = None if pd.isna(policy[factor].iloc[0]) else policy[factor].iloc[0]
         if factor in levels:
             options = list(dict.fromkeys([*levels[factor], value] if value else levels[factor]))
