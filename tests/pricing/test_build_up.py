@@ -200,6 +200,14 @@ def test_the_target_holds_after_changes_and_limits_and_every_view_agrees(proposa
     assert explained == pytest.approx(plan.rates(policy) / plan.model.predict(policy))
 
 
+def test_a_cap_under_a_target_is_said_to_be_paid_for_by_the_rest(reviewed, costs):
+    capped = propose(reviewed, "Capped", kinds.Limits(cap=0.2, **WHY), target(reviewed))
+    proposed = capped.scored.within("all").rows(["proposed"])["proposed"].to_numpy()
+    excess = (proposed / np.asarray(by_hand(*costs, BOOK["channel"]))).max() - 1  # for those whom the cap does not hold
+    (sentence,) = presenting.effects_of_limits(capped.results, capped.results.tables(ProposalTables))
+    assert excess > 0.001 and f"new business prices are {excess:.1%} above" in sentence
+
+
 def test_every_export_gives_the_premium_the_tax_and_the_price_paid(proposal, tmp_path):
     files = exported(proposal, tmp_path)
     quotes = pd.DataFrame(json.loads(files["test_quotes.json"]))

@@ -207,6 +207,11 @@ def effects_of_limits(results: Results, tables: ProposalTables) -> list[str]:
             f"The cap on rises holds {counted(row['capped'], 'renewal')} below the new business price, which forgoes "
             f"{_amount(results, row['capped_by'])}{year}."
         )
+        if row["scale"] != 1 and (excess := row["new_business"] / row["proposed"] - 1) >= 0.0005:  # there is a target
+            sentences[-1] += (
+                " The target is still met, so other policies pay for that: in all, new business prices are "
+                f"{excess:.1%} above those at renewal."
+            )
     if tables.has_renewals_above_new_business:
         sentences.append(f"{above_new_business(results, tables)} For home and motor, that bears on FCA ICOBS 6B.")
     sentences += effects_of_table_floor(results, tables)
