@@ -12,6 +12,7 @@ from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.rates.tables import ProposalTables
 
 MOVERS = "Largest movers"
+MOST_FACTORS = 6  # that are named for a mover
 MOST_MOVING = 8  # segments each way
 SEGMENT_MOVES: Columns = {
     "segment": ("Segment", "text"),
@@ -105,6 +106,7 @@ def movers(results: Results, tables: ImpactTables, against: Rival | None = None)
     """Tabulate the rows that move most, with one of any that are alike. Each is a person, so no document has it."""
     words, rows = results.words, tables.impact_movers
     if factors := [j for j in results.layout.in_role("factor") if f"band_{j}" in rows]:
+        factors = _telling_factors(tables, factors)
         described = ["; ".join(results.label(j, row[f"band_{j}"]) for j in factors) for row in rows.to_dict("records")]
         rows = rows.assign(factors=described).drop_duplicates(["factors", "change"])
     before = "Before, scaled to this model's level" if against and against.rebased else "Before"
@@ -113,9 +115,16 @@ def movers(results: Results, tables: ImpactTables, against: Rival | None = None)
         "old": words.rate_column(before),
         "new": words.rate_column("After, rebased" if tables.is_rebased else "After"),
         "change": ("Change", "change"),
-        "factors": ("Rating factors", "text"),
+        "factors": ("Main rating factors", "text"),
     }
     return Table.of(MOVERS, rows, columns)
+
+
+def _telling_factors(tables: ImpactTables, factors: list[int]) -> list[int]:
+    """Keep the few factors by which moves differ most, in their own order."""
+    segments = tables.impact_segments if tables.impact_by_segment is None else tables.impact_by_segment
+    spread = segments.groupby("column")["change"].agg(lambda changes: changes.max() - changes.min())
+    return sorted(sorted(factors, key=lambda j: -spread.get(j, 0.0))[:MOST_FACTORS])
 
 
 def _moving_most(results: Results, tables: ImpactTables) -> pd.DataFrame:
