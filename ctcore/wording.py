@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any, Literal
 
 Style = Literal["text", "count", "1", "2", "3", "percent", "rate", "per 100", "change", "signed", "plain"]
@@ -20,9 +21,17 @@ def shown(value: Any, style: Style) -> str:
         return "n/a"
     if style == "text" or isinstance(value, str):
         return str(value)
+    if style == "plain":
+        return in_full(value)
     value = 100 * value if style == "per 100" else value
     # "z" drops the minus sign from a figure that rounds to zero.
     return format(value, re.sub(r"^\+?", r"\g<0>z", FORMATS[style]))
+
+
+def in_full(value: float, separator: Literal["", ","] = "") -> str:
+    """Write a number with only the decimals that it needs, and never as a power of ten."""
+    rounded = Decimal(f"{value:.0f}" if abs(value) >= 1e6 else f"{value:g}")
+    return format(rounded, f"z{separator}f")
 
 
 def with_interval(row: Any, name: str, style: Style, noun: str = "interval") -> str:

@@ -4,6 +4,7 @@ import io
 import pickle
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any, Literal
 
 import matplotlib
@@ -19,7 +20,7 @@ from matplotlib.font_manager import fontManager
 from ctcore.render import scales, theme
 from ctcore.render.fonts import Fonts
 from ctcore.review.sections import Chart, HeatMap
-from ctcore.wording import FORMATS, Style
+from ctcore.wording import FORMATS, Style, in_full
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -81,8 +82,11 @@ def _label_places(axes: Axes, labels: Any, *, ordered: bool = False) -> None:
         axes.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
 
 
-def _formatter(style: Style) -> Any:
-    return (lambda value, _: f"{100 * value:g}%") if "%" in FORMATS[style] else lambda value, _: f"{value:,g}"
+def _formatter(style: Style) -> Callable[[float, float], str]:
+    """Return a function that writes a tick. It is rounded first, since a tick at nil can be 1e-17."""
+    if "%" in FORMATS[style]:
+        return lambda value, _: f"{in_full(round(100 * value, 12))}%"
+    return lambda value, _: in_full(round(value, 12), ",")
 
 
 def _chart(axes: Axes, chart: Chart) -> None:

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from ctcore.render import scales, theme
 from ctcore.review.sections import Chart, HeatMap, Series
-from ctcore.wording import FORMATS, Style
+from ctcore.wording import FORMATS, Style, shown
 
 MOST_WRAPPED = 10  # labels
 _AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"size": 13}}
@@ -55,7 +55,7 @@ def _tick_format(style: Style) -> str:
 def _chart(chart: Chart, ink: str) -> go.Figure:
     categorical, number = chart.x_style == "text", FORMATS[chart.style]
     x = list(range(len(chart.x))) if categorical else scales.places(chart).tolist()
-    names = [_text(v) if isinstance(v, str) else format(v, FORMATS[chart.x_style]) for v in chart.x]
+    names = [_text(v) if isinstance(v, str) else shown(v, chart.x_style) for v in chart.x]
     drawn = go.Figure(
         layout={
             "barmode": "group" if theme.side_by_side(chart) else "overlay",

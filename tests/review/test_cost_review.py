@@ -22,7 +22,7 @@ from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.recipes import Recipe
-from ctcore.review.documents import scorecard
+from ctcore.review.documents import scorecard, support
 from ctcore.review.paper import Paper, Target
 from ctcore.review.registry import verdicts
 from ctcore.review.topics.accuracy import perils
@@ -463,6 +463,8 @@ def test_a_holdout_by_time_that_helped_to_settle_the_basis_cannot_confirm_the_mo
     by_time = results.portfolio.model_copy(update={"mapping": results.portfolio.mapping.with_(holdout="time")})
     circular = replace(results, portfolio=by_time)
     assert OVERALL_AE.judge(circular)[0] == "grey" and BY_PERIL.judge(circular)[0] != "green"
+    summary = support.sentences(circular, verdicts(circular))[0]
+    assert "cannot confirm the model's level" in summary and "too few" not in summary
 
 
 def test_a_segments_sums_and_error_from_one_pass_are_those_from_its_own(fitted):

@@ -28,6 +28,7 @@ from ctcore.review.thresholds import Thresholds
 from ctcore.review.topic import CommitteeQuestion
 from ctcore.review.topics.adequacy import sensitivity
 from ctcore.review.topics.drill_down.presenting import bands_behind
+from ctcore.wording import shown
 from ctcore.workflows.data import portfolios
 from ctcore.workflows.documents import editions, reports
 from ctcore.workflows.documents.editions import Findings
@@ -222,6 +223,14 @@ def test_ticks_differ_and_only_a_thin_segment_may_run_off_a_chart():
     assert screen.figure(chart([1, 1])).layout.yaxis.tickformat == ",~f"
     assert theme.y_range(chart([1, 1])) is None and theme.y_range(chart([100, 1])) == (0, 0.016)
     assert theme.y_range(chart([10_000, 1], (0.01, 3.0), "actual")) == (0, 0.016)
+
+
+def test_no_axis_or_tail_is_written_as_a_power_of_ten():
+    assert [shown(value, "plain") for value in (1_234_567.0, 0.00002, 38.12912)] == ["1234567", "0.00002", "38.1291"]
+    chart = Chart("", ["a", "b"], "", "", "2", [Series("", "price", "line", [1e-5, 3e-5])], [1e6, 2e6])
+    pictures._chart((figure := Figure()).add_subplot(), chart)
+    rates, exposure = ([label.get_text() for label in axes.get_yticklabels()] for axes in figure.axes)
+    assert "0.00002" in rates and "2,000,000" in exposure
 
 
 def test_a_nearly_empty_band_of_price_joins_its_neighbour():

@@ -111,7 +111,7 @@ def test_an_overall_change_is_not_the_models_error_but_a_cut_below_the_claims_is
         proposal = Findings(workspace, reviews.load(workspace, opened))
         overall = verdict(proposal, "overall_ae")
         assert overall.status == status and overall.finding.startswith(before.finding)
-        assert overall.finding.endswith(f"the model's level, where A/E is {proposal.results.overall['ae']:.2f}.")
+        assert overall.finding.endswith(f"the model's level, and takes A/E to {proposal.results.overall['ae']:.2f}.")
         assert [verdict(proposal, f"against_{rival}").status for rival in ("fitted", "incumbent", "flat")] == [
             "green"
         ] * 3

@@ -5,7 +5,7 @@ from ctcore.analysis.rivals import FITTED, FLAT, RIVALS
 from ctcore.review.results import Results
 from ctcore.review.sections import Status, Verdict
 from ctcore.review.topics.accuracy import level, steadiness
-from ctcore.review.topics.accuracy.judging import level_status
+from ctcore.review.topics.accuracy.judging import CIRCULAR, is_circular, level_status
 from ctcore.wording import counted, listed, with_interval
 
 MOST_REDS = 2  # that are quoted
@@ -44,9 +44,10 @@ def _accuracy(results: Results, colours: dict[str, Status]) -> str:
     overall, words = colours.get("overall_ae", "not tested"), results.words
     faults = [where for check, where in _FAULTS.items() if colours.get(check) in ("red", "amber")]
     # A trend or a cut turns the check amber, but says nothing against the level on the holdout.
-    if overall == "amber" and (overall := level_status(results)) == "green":
-        overall = "grey" if "price" in results.layout.seen_holdout else "green"
-    if "price" in results.layout.seen_holdout and overall in ("grey", "not tested"):
+    if overall == "amber":
+        overall = level_status(results)
+    has_seen_holdout = "price" in results.layout.seen_holdout
+    if has_seen_holdout and overall not in ("red", "amber"):
         unseen = "The model may have learned from the holdout, so nothing here shows that it is right on new data."
         return f"{unseen} Even so, it is wrong {listed(faults)}." if faults else unseen
     if faults:
@@ -56,10 +57,11 @@ def _accuracy(results: Results, colours: dict[str, Status]) -> str:
     else:
         segments = "Errors in segments cannot be ruled out."
     ae = with_interval(level.model_scores(results).loc["price"], "ae", "2")
-    on_holdout = (
-        f"On the holdout, {words.reworded(_OVERALL[overall])}, with actual over expected {words.events} (A/E) of {ae}."
-    )
-    return " ".join(filter(None, [on_holdout, level.decision_finding(results), segments]))
+    measure = f"actual over expected {words.events} (A/E)"
+    on_holdout, caveat = f"On the holdout, {words.reworded(_OVERALL[overall])}, with {measure} of {ae}.", ""
+    if is_circular(results) and level_status(results) == "green":
+        on_holdout, caveat = f"On the holdout, {measure} is {ae}.", CIRCULAR
+    return " ".join(filter(None, [on_holdout, level.decision_finding(results), caveat, segments]))
 
 
 def _rivals(results: Results, colours: dict[str, Status]) -> str:

@@ -24,7 +24,8 @@ def decision_finding(results: Results) -> str:
     """Say what a proposal's overall change does to A/E, or nothing if it has none."""
     if abs(change := decided_change(results)) < LEAST_SHOWN:
         return ""
+    way = "above" if change > 0 else "below"
     return (
-        f"That is before the overall change, which is a decision: it puts prices {abs(change):.1%} "
-        f"{'above' if change > 0 else 'below'} the model's level, where A/E is {results.overall['ae']:.2f}."
+        f"That is before the overall change, which is a decision: it puts prices {abs(change):.1%} {way} the model's "
+        f"level, and takes A/E to {results.overall['ae']:.2f}."
     )

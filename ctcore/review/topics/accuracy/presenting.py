@@ -13,7 +13,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.accuracy import level
 from ctcore.review.topics.accuracy.tables import CalibrationTables, SearchTables, TailTables
-from ctcore.wording import listed
+from ctcore.wording import in_full, listed
 
 
 def accuracy(results: Results) -> Section:
@@ -149,7 +149,8 @@ def where_to_look(results: Results) -> Section:
 
 def tail_name(results: Results, row: Any) -> str:
     """Name a row of the table of tails."""
-    return f"{results.name(row['column'])} {row['value']:.6g} {'and above' if row['side'] > 0 else 'and below'}"
+    side = "and above" if row["side"] > 0 else "and below"
+    return f"{results.name(row['column'])} {in_full(row['value'])} {side}"
 
 
 def tail_exhibits(results: Results) -> list[Block]:

@@ -234,7 +234,11 @@ def _by_year(results: Results) -> Table:
     columns: Columns = {"name": ("Year of loss", "text")}
     columns |= {"count": ("Claims", "count")} if Indication(results).basis.has_counts else {}
     columns |= {"incurred": (heading("Reported"), "count"), "loaded": (heading("Capped and loaded"), "count")}
-    columns |= {"development": ("Development", "3"), "trend": ("Trend", "3"), "other": ("Other timing", "3")}
+    columns |= {
+        "development": ("Development", "3"),
+        "trend": ("Trend", "3"),
+        "other": ("Seasons, shifts and events", "3"),
+    }
     return Table.of("The factors applied, on average", years, columns | {"projected": (heading("Restated"), "count")})
 
 

@@ -1,5 +1,7 @@
 """Shows the cap, and the loadings by which what it takes out comes back."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ctcore.indication.basis import Basis, ExcessTable
@@ -7,7 +9,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.adequacy.indication import Indication
 from ctcore.review.topics.adequacy.tables import LargeLossTables, RestatingTables
-from ctcore.wording import Style, counted
+from ctcore.wording import Style, counted, in_full
 
 LEAST_SHOWN = 0.005  # by which a segment's loading differs from its peril's
 
@@ -83,8 +85,8 @@ def _by_segment(results: Results, basis: Basis) -> Table:
 def _row_names(table: ExcessTable) -> list[str]:
     if table.levels:
         return table.levels
-    between = [f"{low:g} to under {high:g}" for low, high in zip(table.cuts, table.cuts[1:], strict=False)]
-    return [f"under {table.cuts[0]:g}", *between, f"{table.cuts[-1]:g} or more"]
+    cuts = list(map(in_full, table.cuts))
+    return [f"under {cuts[0]}", *(f"{low} to under {high}" for low, high in pairwise(cuts)), f"{cuts[-1]} or more"]
 
 
 def large_losses(results: Results) -> Section:

@@ -119,7 +119,7 @@ def weights(results: Results) -> Section:
         return Section("Credibility", [])
     summary, histogram, volume = tables.weight_behaviour.iloc[0], tables.weight_histogram, tables.weight_by_volume
     volume = volume.assign(
-        segment=[f"{10.0**p:,g} to {10.0 ** (p + 1):,.0f}" if p >= 0 else "Under 1" for p in volume["power"]]
+        segment=[f"{10.0**p:,.0f} to {10.0 ** (p + 1):,.0f}" if p >= 0 else "Under 1" for p in volume["power"]]
     )
     if tables.weight_range_by_volume is not None:
         volume = volume.merge(tables.weight_range_by_volume, on="power")
