@@ -22,9 +22,7 @@ Role = Literal["factor", "other", "audit"]
 
 
 class Banding(BaseModel, frozen=True):
-    """The bands of one column. The last two are for missing values, and for levels that were not there when it was
-    made.
-    """
+    """The bands of one column. The last two are for missing values, and for levels that it has not seen."""
 
     name: str
     kind: Literal["levels", "numbers", "quarters"]
@@ -41,12 +39,8 @@ class Banding(BaseModel, frozen=True):
             labels = [f"{q.year} Q{q.quarter}" for q in sorted(column.dropna().dt.to_period("Q").unique())]
             return cls(name=name, kind="quarters", labels=[*labels, MISSING, NEW], role=role)
         if column.dtype.kind not in "fiu":
-            return cls(
-                name=name,
-                kind="levels",
-                labels=[*natsorted(map(str, column.dropna().unique())), MISSING, NEW],
-                role=role,
-            )
+            labels = natsorted(map(str, column.dropna().unique()))
+            return cls(name=name, kind="levels", labels=[*labels, MISSING, NEW], role=role)
         by_value = pd.Series(exposure).groupby(column.to_numpy()).sum()
         values, starts = by_value.index.to_numpy(float), np.arange(len(by_value))
         if len(by_value) > OWN_BAND_UP_TO:
@@ -58,11 +52,8 @@ class Banding(BaseModel, frozen=True):
         digits = next(d for d in range(3, 18) if len({f"{low:.{d}g}" for low in lows}) == len(lows))
 
         def shown(value: float) -> str:
-            return (
-                f"{value:.0f}"
-                if abs(value) >= 10 ** (digits - 1) and (value % 1 == 0 or digits == 3)
-                else f"{value:.{digits}g}"
-            )
+            is_whole = abs(value) >= 10 ** (digits - 1) and (value % 1 == 0 or digits == 3)
+            return f"{value:.0f}" if is_whole else f"{value:.{digits}g}"
 
         labels = [
             shown(low) if low == high else f"{shown(low)} to {shown(high)}"

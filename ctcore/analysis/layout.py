@@ -78,9 +78,14 @@ class Layout(BaseModel, frozen=True):
         return [RIVALS[name] for name in self.rivals if RIVALS[name].role in roles]
 
     @property
+    def in_force(self) -> Rival | None:
+        """Return the rival that stands for the rates now in use, if any does."""
+        return next(iter(self.rivals_in("in force")), None)
+
+    @property
     def impact_baseline(self) -> Rival | None:
         """Return the rival in force or, for want of one, the plainest challenger."""
-        return next(iter(self.rivals_in("in force") or self.rivals_in("challenger")[-1:]), None)
+        return self.in_force or next(reversed(self.rivals_in("challenger")), None)
 
     @property
     def estimate(self) -> str:

@@ -87,9 +87,8 @@ def lead_sign(scores: Any, lead: str) -> int:
 
 def is_negligible(scores: Any, lead: str) -> bool:
     """Say whether the whole interval of a lead in deviance is as good as nil."""
-    return bool(
-        max(abs(scores[f"{lead}_low"]), abs(scores[f"{lead}_high"])) <= NEGLIGIBLE_LEAD * abs(scores["deviance"])
-    )
+    reach = max(abs(scores[f"{lead}_low"]), abs(scores[f"{lead}_high"]))
+    return bool(reach <= NEGLIGIBLE_LEAD * abs(scores["deviance"]))
 
 
 def calibration(rows: pd.DataFrame) -> pd.DataFrame:

@@ -69,9 +69,14 @@ class Scored:
 
         The first question about one column is answered for all, in one scan, and the answers are kept.
         """
-        return (
-            self if self.memory is not None else replace(self, memory={}, tested=self.tested and self.tested.surveyed())
-        )
+        if self.memory is not None:
+            return self
+        return replace(self, memory={}, tested=self.tested and self.tested.surveyed())
+
+    @property
+    def _is_surveyed(self) -> bool:
+        """Say whether one scan answers for every column. It cannot for a view of only some bands or partitions."""
+        return self.memory is not None and not (self.filters or self.partitions)
 
     def as_tested(self) -> "Scored":
         """Return the same rows as the tested fit prices them, whichever rows they are."""
@@ -157,12 +162,11 @@ class Scored:
         return reduce(partial(_added, list(sums)), tables)
 
     def totals(self, *by: int, errors: bool = False) -> pd.DataFrame:
-        """Sum the rows by band. Rates, P, spread and attention are summed over exposure, so any rows can be added
-        up.
+        """Sum the rows by band. Rates, P, spread and attention are summed over exposure, so that sums add up.
 
         `errors` adds `price_error`, the standard deviation of each row's log mean price, if the model knows it.
         """
-        if self.memory is not None and not (self.filters or self.partitions) and len(by) == 1:
+        if self._is_surveyed and len(by) == 1:
             return self._one_ways(errors=errors)[by[0]].copy()
         bands = [f"band_{int(j)}" for j in by]
         sums = {"rows": "count(*)"} | {name: f"sum({addend})" for name, addend in self._addends.items()}
@@ -185,7 +189,7 @@ class Scored:
         sizes = [len(banding.labels) for banding in self.layout.bandings]
         bands = [f"band_{j}" for j in range(len(sizes))]
 
-        def summed() -> list[pd.DataFrame]:
+        def in_one_scan() -> list[pd.DataFrame]:
             addends = [f'coalesce({addend}, 0) AS "{name}"' for name, addend in self._addends.items()]
             sums = self.mapped(partial(segment_sums.one_way_sums, columns=[*bands, *addends], sizes=sizes))
             return segment_sums.one_way_totals(reduce(np.add, sums), sizes, list(self._addends))
@@ -201,7 +205,7 @@ class Scored:
             by_column = np.split(by_segment, np.cumsum([len(table) for table in totals])[:-1])
             return [table.assign(price_error=each) for table, each in zip(totals, by_column, strict=True)]
 
-        totals = self._remembered("one ways", summed)
+        totals = self._remembered("one ways", in_one_scan)
         has_errors = errors and self.variances and len(totals[0])
         return self._remembered("one ways with errors", with_errors) if has_errors else totals
 
@@ -244,9 +248,8 @@ class Scored:
 
     def policies(self, j: int) -> "pd.Series":
         """Count the policies that hold each band."""
-        surveys = self.memory is not None and not (self.filters or self.partitions)
         levels = [k for k in self.layout.segments if self.layout.bandings[k].kind == "levels"]
-        columns = levels if surveys and j in levels else [j]
+        columns = levels if self._is_surveyed and j in levels else [j]
 
         def counted() -> list[Floats]:
             sizes = {f"band_{int(k)}": len(self.layout.bandings[k].labels) for k in columns}
@@ -255,6 +258,13 @@ class Scored:
 
         counts = pd.Series(self._remembered(("policies", *columns), counted)[columns.index(j)], name="policies")
         return counts[counts > 0].rename_axis("band")
+
+    def small_bands(self, j: int) -> list[int]:
+        """Return the levels that too few policies hold for a document to name them."""
+        if self.layout.bandings[j].kind != "levels":
+            return []
+        policies = self.policies(j)
+        return list(policies.index[policies < self.layout.least_policies])
 
     def by_value(self, j: int) -> pd.DataFrame:
         """Sum the rows for each value of a number, lowest first."""
@@ -301,16 +311,16 @@ def estimates(totals: pd.DataFrame, dispersion: float, layout: Layout) -> pd.Dat
     return whole[list(dict.fromkeys([*totals.columns, *added]))]
 
 
+def summed(totals: pd.DataFrame) -> dict[Any, Any]:
+    """Add up some segments' totals. Their errors are left out, since those do not add."""
+    return dict(totals.drop(columns="price_error", errors="ignore").sum(numeric_only=True, min_count=1).items())
+
+
 def largest(totals: pd.DataFrame, count: int) -> pd.DataFrame:
     """Cut segment totals to at most `count` rows: the largest by exposure, then the rest as one."""
     if len(totals) <= count:
         return totals
     ranked = totals.sort_values("exposure", ascending=False, kind="stable")
-    rest = (
-        ranked.iloc[count - 1 :]
-        .drop(columns="price_error", errors="ignore")
-        .sum(numeric_only=True, min_count=1)
-        .to_dict()
-    )
+    rest = summed(ranked.iloc[count - 1 :])
     rest |= {"band": -1, "segment": f"All {len(totals) - count + 1:,} others"}
     return pd.concat([ranked.iloc[: count - 1], pd.DataFrame([rest])], ignore_index=True)

@@ -74,10 +74,8 @@ def one_way_samples(
     for j, (table, size) in enumerate(zip(totals, sizes, strict=True)):
         steps.append(np.ones(size, np.uint64))
         numbers.append(np.zeros(size, np.int32))
-        steps[j][table[f"band_{j}"]], numbers[j][table[f"band_{j}"]] = (
-            sample_steps(table),
-            count + np.arange(len(table)),
-        )
+        steps[j][table[f"band_{j}"]] = sample_steps(table)
+        numbers[j][table[f"band_{j}"]] = count + np.arange(len(table))
         count += len(table)
 
     samples = []
@@ -87,7 +85,8 @@ def one_way_samples(
         segments = np.concatenate(
             [number[band[rows]] for number, band, rows in zip(numbers, bands, drawn, strict=True)]
         )
-        is_taken = np.bincount(rows := np.concatenate(drawn), minlength=len(draw)) > 0
+        rows = np.concatenate(drawn)
+        is_taken = np.bincount(rows, minlength=len(draw)) > 0
         taken = pd.DataFrame({name: values[is_taken] for name, values in batch.items()})
         samples.append((taken, membership(segments, (is_taken.cumsum() - 1)[rows], (count, len(taken))).tocoo()))
     return samples

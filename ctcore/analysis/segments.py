@@ -15,11 +15,10 @@ from ctcore.families import POISSON, Family
 
 LEAST_EXPECTED = 5.0  # claims, for a segment to be tested
 LEAST_ROWS = 10
-FEW_CLAIMS = 30
-FAR = 1.25
-KEPT = 500
-STATED_SHARE = 0.2
-MOST_OF_THE_ERROR = 0.8
+FEW_CLAIMS, FAR = 30, 1.25  # a bold price rests on fewer claims, and is further from the prior as a multiple
+KEPT = 500  # of the segments that are tested, in the stored table
+STATED_SHARE = 0.2  # of the claims, in the segment for which the test's power is given
+MOST_OF_THE_ERROR = 0.8  # of a slice's, for its whole segment to stand for it
 SEGMENT = ["first", "first_band", "second", "second_band"]
 
 
@@ -154,9 +153,7 @@ def departures(segments: pd.DataFrame, prior: float, claim_size: float, in_force
 
 
 def findable_error(claims: float, dispersion: float, tested: int, false_discovery: float) -> float:
-    """Return the excess that the search would flag four times in five, in a segment with `STATED_SHARE` of the
-    claims.
-    """
+    """Return the excess that would be flagged four times in five, in a segment with `STATED_SHARE` of the claims."""
     z = special.ndtri(1 - false_discovery / (2 * tested)) + special.ndtri(0.8)
     # The square root of a count has a steady variance.
     return float((1 + z * np.sqrt(dispersion / (STATED_SHARE * claims)) / 2) ** 2 - 1)

@@ -29,7 +29,7 @@ from ctcore.portfolio.summary import Summary
 from ctcore.review.sections import Table
 from ctcore.review.topics.data.judging import on_import
 from ctcore.review.topics.data.presenting import (
-    in_money,
+    money_totals,
     mostly_missing,
     other_columns,
     sources,
@@ -214,7 +214,7 @@ def describe(portfolio: Portfolio) -> None:
     schema = summary.schema
     click.echo(f"Imported {portfolio.name} ({portfolio.id[:12]}).")
     click.echo("\n".join(in_columns(_reconciliation(summary))))
-    click.echo("\n".join([sources(summary), *in_money(summary), *what_was_counted(summary)]))
+    click.echo("\n".join([sources(summary), *money_totals(summary), *what_was_counted(summary)]))
     for role, names in {"Categorical factors": schema.categorical, "Continuous factors": schema.continuous}.items():
         if names:
             click.echo(f"{role}: {', '.join(names)}")

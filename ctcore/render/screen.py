@@ -49,7 +49,8 @@ def _ticks(labels: Any) -> dict[str, Any]:
 def _tick_format(style: Style) -> str:
     """Return a format that gives each tick just the decimals that it needs, so that no two read alike."""
     pattern = FORMATS[style]
-    return pattern[0] * (pattern[0] in "+,") + ("~%" if "%" in pattern else "~f")
+    sign_or_commas = pattern[0] if pattern[0] in "+," else ""
+    return sign_or_commas + ("~%" if "%" in pattern else "~f")
 
 
 def _chart(chart: Chart, ink: str) -> go.Figure:
@@ -88,8 +89,9 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             "name": _text(series.name),
             "hovertext": names,
             "hovertemplate": f"%{{hovertext}}: %{{customdata:{number}}}",
+            "customdata": list(series.values),
         }
-        colour, hover = theme.COLOURS.get(series.meaning, ink), hover | {"customdata": list(series.values)}
+        colour = theme.COLOURS.get(series.meaning, ink)
         if theme.is_marked(chart, series):
             _add_markers(drawn, series, x, colour, hover)
         else:

@@ -6,15 +6,8 @@ import numpy as np
 
 from ctcore.review.sections import Chart, Series, Status
 
-BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY = (
-    "#1B7FC4",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-    "#8A8F98",
-)
+BLUE, ORANGE, GREEN, PURPLE = "#1B7FC4", "#E69F00", "#009E73", "#CC79A7"
+SKY, VERMILION, GREY = "#56B4E9", "#D55E00", "#8A8F98"
 INK, PALE_INK = "#1F2430", "#ECEEF2"
 COLOURS = {
     "price": BLUE, "incumbent": ORANGE, "outside": ORANGE, "gbm": GREEN, "glm": PURPLE, "flat": GREY, "classical": GREY,
@@ -53,11 +46,8 @@ def wrapped(title: str, width: int) -> list[str]:
 def in_lines(labels: list[str], width: int, most: int) -> list[list[str]] | None:
     """Wrap each label in at most so many lines, or return None if one would have to be cut."""
     lines = [textwrap.wrap(label, max(width, 1), break_long_words=False) for label in labels]
-    return (
-        lines
-        if all(len(label_lines) <= most and max(map(len, label_lines), default=0) <= width for label_lines in lines)
-        else None
-    )
+    fits = all(len(of_label) <= most and all(len(line) <= width for line in of_label) for of_label in lines)
+    return lines if fits else None
 
 
 def is_marked(chart: Chart, series: Series) -> bool:
@@ -99,7 +89,8 @@ def y_range(chart: Chart) -> tuple[float, float] | None:
     edges = np.concatenate([values, *(np.asarray([s.low, s.high], dtype=float).ravel() for s in bounded)])
     reference = chart.reference[0] if chart.reference else 0
     # Only exposure bars can show the reader why an interval runs off the chart.
-    if chart.exposure and 0 < (top := max(_top(chart), HEADROOM * reference)) < np.nanmax(edges):
+    top = max(_top(chart), HEADROOM * reference) if chart.exposure else 0
+    if 0 < top < np.nanmax(edges):
         return min(0.0, float(np.nanmin(edges))), top
     if reference > 0 and not chart.exposure and np.nanmax(np.abs(edges / reference - 1)) < 0.1:
         return 0.89 * reference, 1.11 * reference

@@ -35,8 +35,8 @@ from ctcore.responses.parts import Part
 from ctcore.responses.response import ITSELF, Outcomes
 
 _TOTALS = {"cost": "projected", "frequency": "ultimate_count", "severity": "severity_total"}
-LEAST_SHARE = 1e-6
-PARTITIONS_JUDGED = 2
+LEAST_SHARE = 1e-6  # of its exposure, that a row keeps in a period that is left out
+PARTITIONS_JUDGED = 2  # that are read to see whether losses have dates
 STEPS = ("incurred", "capped", "loaded", "developed", "ultimate")  # of restated claims, kept in a scored table
 
 
@@ -121,7 +121,9 @@ class RestatedClaims(Outcomes):
     def _for_a_build_up(self, rows: pd.DataFrame) -> dict[str, Any]:
         """Return `add_ons`, and each peril's premium as `current_<k>`. With no outlook, `claims_<k>` set its level."""
         columns: dict[str, Any] = {"add_ons": rows[ADD_ONS]} if self.money.has_add_ons else {}
-        for k in range(len(self.basis.perils)) if len(self.basis.perils) > 1 else ():
+        if len(self.basis.perils) == 1:
+            return columns
+        for k in range(len(self.basis.perils)):
             if (premium := self._premium(rows, Part("cost", k))) is not None:
                 columns[f"current_{k}"] = self.basis.on_levelled(premium, rows)
             if not self.basis.outlook:
@@ -173,7 +175,8 @@ class PartitionedClaims(RestatedClaims):
 
     def _whole_claims(self, partitions: Sequence[Partition]) -> pd.DataFrame:
         by_partition, before = [], 0
-        for claims in (map if len(partitions) == 1 else mapped)(self._of_one, partitions):
+        read = map if len(partitions) == 1 else mapped
+        for claims in read(self._of_one, partitions):
             by_partition.append(claims.set_axis(claims.index + before))  # as `Dataset.claims` numbers them
             before += int(claims.index.max()) + 1 if len(claims) else 0
         return pd.concat(by_partition)

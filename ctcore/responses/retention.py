@@ -46,8 +46,8 @@ class TakeUp(Response):
         if portfolio.unit.is_offer:
             return None
         return (
-            "Retention needs a file of offers. Import one, naming its outcome (--renewed or --lapsed) and price "
-            "(--offer)."
+            "Retention needs a file of offers. "
+            "Import one, naming its outcome (--renewed or --lapsed) and price (--offer)."
         )
 
     @classmethod

@@ -10,7 +10,7 @@ from ctcore.portfolio.summary import Summary
 
 
 class Units(BaseModel, frozen=True):
-    """The unit of exposure that a rate is for."""
+    """The unit of exposure that a rate is for, with its currency."""
 
     exposure: RateUnit = RateUnit()
     currency: str = "GBP"  # of the exposure, if that is money
@@ -26,14 +26,13 @@ class Units(BaseModel, frozen=True):
     def mismatch(self, portfolio: Summary) -> str | None:
         """Say why rates in these units cannot be set against a portfolio's exposure, if they cannot."""
         other = self.of(portfolio)
-        if other.exposure == self.exposure and (
-            may_be_alike(other.currency, self.currency) or not self.exposure.is_money
-        ):
+        is_one_currency = may_be_alike(other.currency, self.currency) or not self.exposure.is_money
+        if other.exposure == self.exposure and is_one_currency:
             return None
+        ours, theirs = self.exposure.per(self.sign), other.exposure.per(other.sign)
         return (
-            f"The model's rates are {self.exposure.per(self.sign)}, and this portfolio's "
-            f"{other.exposure.per(other.sign)}. Import it again with the mapping of the "
-            "model's own portfolio (--mapping)."
+            f"The model's rates are {ours}, and this portfolio's {theirs}. "
+            "Import it again with the mapping of the model's own portfolio (--mapping)."
         )
 
 

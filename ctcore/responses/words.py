@@ -155,6 +155,6 @@ def frequency_words(unit: RateUnit, sign: str) -> Words:
     words = Words(
         "claim frequency", "frequency", f"claims {unit.per(sign)}", "3", "Claims", rate_unit=unit, unit_sign=sign
     )
-    return (
-        replace(words, per=f"claims per 100 {unit.noun}", rate_style="per 100", scale=100.0) if unit.is_time else words
-    )
+    if not unit.is_time:
+        return words
+    return replace(words, per=f"claims per 100 {unit.noun}", rate_style="per 100", scale=100.0)

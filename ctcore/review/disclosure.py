@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ctcore.analysis.scored import largest
+from ctcore.analysis.scored import largest, summed
 from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.predictors.own_tables import SIDE
 from ctcore.wording import counted
@@ -22,8 +22,7 @@ def pooled(totals: pd.DataFrame, small: "pd.Series") -> pd.DataFrame:
     """Add up the `small` rows of segment totals as one last row."""
     if not small.any():
         return totals
-    sums = totals[small].drop(columns="price_error", errors="ignore").sum(numeric_only=True, min_count=1).to_dict()
-    rest = pd.DataFrame([sums | {"band": -1, "segment": pooled_name(small.sum())}])
+    rest = pd.DataFrame([summed(totals[small]) | {"band": -1, "segment": pooled_name(small.sum())}])
     return pd.concat([totals[~small], rest], ignore_index=True)
 
 

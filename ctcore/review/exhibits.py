@@ -15,8 +15,20 @@ MOST_BARS = 24
 LEAST_BAND_SHARE = 0.02  # of exposure
 WEIGHT = "P, the weight on the prior"
 P: Columns = {"prior_weight": ("P (weight on the prior)", "3")}
-AE: Columns = {"ae": ("A/E", "2"), "ae_low": ("95% from", "2"), "ae_high": ("95% to", "2")}
 ROWS: Columns = {"rows": ("Rows", "count")}
+
+
+def with_ends(name: str, heading: str, style: Style) -> Columns:
+    """Return the columns of a figure and its interval, which a table has as `<name>_low` and `<name>_high`."""
+    return {name: (heading, style), f"{name}_low": ("95% from", style), f"{name}_high": ("95% to", style)}
+
+
+AE = with_ends("ae", "A/E", "2")
+
+
+def points(title: str, meaning: str, table: pd.DataFrame, name: str) -> Series:
+    """Return a column of a table as points on a chart, with the interval that `with_ends` would tabulate."""
+    return Series(title, meaning, "point", list(table[name]), list(table[f"{name}_low"]), list(table[f"{name}_high"]))
 
 
 def largest_factors(amounts: "pd.Series") -> "pd.Series":
@@ -42,7 +54,9 @@ def coarse_style(words: Words) -> Style:
 def error_against(lead: Any, name: str, deviance: float) -> str:
     """Write a lead in deviance, from a row that has it and its interval, as a share of the other's `deviance`."""
     figure, low, high = (lead[f"{name}{end}"] / deviance if deviance > 0 else np.nan for end in ("", "_low", "_high"))
-    way, (figure, low, high) = ("higher", (-figure, -high, -low)) if figure < 0 else ("lower", (figure, low, high))
+    way = "lower"
+    if figure < 0:
+        way, figure, low, high = "higher", -figure, -high, -low
     return f"{way} by {shown(figure, 'rate')} (95% interval {shown(low, 'rate')} to {shown(high, 'rate')})"
 
 
@@ -111,14 +125,8 @@ def one_way_chart(
 def segment_table(words: Words, title: str, column: str, table: pd.DataFrame) -> Table:
     """Tabulate the figures behind `one_way_chart`."""
     columns: Columns = {"segment": (column, "text"), **ROWS, **volume(words), **expected(words)}
-    columns |= {
-        "observed": words.rate_column(f"Actual {words.measure}"),
-        **price(words),
-    }
-    columns |= {
-        "price_low": ("Model from", words.rate_style),
-        "price_high": ("Model to", words.rate_style),
-    }
+    columns |= {"observed": words.rate_column(f"Actual {words.measure}"), **price(words)}
+    columns |= {"price_low": ("Model from", words.rate_style), "price_high": ("Model to", words.rate_style)}
     columns |= {**P, "spread": ("Networks' spread", "percent")}
     if words.rate_unit.is_offer:  # each is a row, and their model has no members
         table = table.drop(columns=["rows", "spread"], errors="ignore")

@@ -9,7 +9,6 @@ from ctcore.analysis.layout import Sample
 from ctcore.indication.build_up import BuildUp
 from ctcore.wording import counted, listed
 
-MISSING = "MISSING: not yet written"
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
 Outcome = Literal["approved", "approved with conditions", "rejected", "deferred"]
 APPROVALS: tuple[Outcome, ...] = "approved", "approved with conditions"

@@ -112,7 +112,12 @@ class Results:
     @property
     def learning_caption(self) -> str:
         """Say which rows the model that ships learned from, for a section that describes it."""
-        return "All rows, by the refit." if self.layout.has_refit else "Learning data."
+        return self.all_rows_caption if self.layout.has_refit else "Learning data."
+
+    @property
+    def all_rows_caption(self) -> str:
+        """Say which fit prices the rows, for a section that is measured on them all."""
+        return "All rows, by the refit." if self.layout.has_refit else "All rows."
 
     def name(self, j: Any) -> str:
         """Return a column's name."""

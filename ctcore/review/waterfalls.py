@@ -22,13 +22,15 @@ def waterfall(reached: Sequence[float], names: tuple[str, str, str], style: Styl
 
     def label(step: float) -> str:
         """Write a step. One in a percentage is in points."""
-        return f"{'+' * bool(step >= 0)}{shown(step, style).removesuffix('%')}" if abs(step) >= least else ""
+        figure = shown(step, style).removesuffix("%")
+        if not abs(step) >= least:
+            return ""
+        return f"+{figure}" if step >= 0 else figure
 
+    end_labels = ["" if np.isnan(end) else shown(end, style) for end in ends]
     points = " (points)" if style == "percent" else ""
     return [
-        Series(
-            names[0], "price", "bar", ends, base, labels=["" if np.isnan(end) else shown(end, style) for end in ends]
-        ),
+        Series(names[0], "price", "bar", ends, base, labels=end_labels),
         Series(names[1] + points, "up", "bar", rises, base, labels=list(map(label, rises))),
         Series(names[2] + points, "down", "bar", falls, base, labels=list(map(label, falls))),
     ]

@@ -287,11 +287,11 @@ def _fitted(results: Results) -> Section:
 
 
 def _who_pays(results: Results) -> Section:
-    title, in_force = "Who pays more", results.layout.rivals_in("in force")
+    title, in_force = "Who pays more", results.layout.in_force
     is_proposal = results.layout.is_proposal
     if not (in_force or is_proposal):
         return Section(title, ["The rates now in use were not given, so this paper cannot say whose price would move."])
-    against = in_force[0].phrase if in_force else "the fitted model"
+    against = in_force.phrase if in_force else "the fitted model"
     tables = results.find(ProposalTables) or results.tables(ImpactTables)
     table = tables.impact_segments
     table = table[table["column"].isin(results.layout.in_role("factor"))]

@@ -56,7 +56,8 @@ def factors(results: Results) -> Section:
     used = list(results.factor_columns)
     repriced = results.find(DriverTables)
     tests = repriced.importance.set_index("factor").to_dict("index") if repriced else {}
-    untested = proposed.not_in_tested if (proposed := results.find(ProposalTables)) else []
+    proposed = results.find(ProposalTables)
+    untested = proposed.not_in_tested if proposed else []
     rows = [
         [name, "Not in the tested tariff", ""] if name in untested else [name, *_what_it_adds(tests.get(name))]
         for name in used
@@ -105,9 +106,9 @@ def under_a_proposal(results: Results, fitted: Results | None) -> Section:
 def tests(submission: Submission) -> Section:
     """Write the section that lists every check's colour, under its question."""
     rows = [
-        [question, verdict.title, STATUS_WORDS[verdict.status]]
+        ["" if place else question, verdict.title, STATUS_WORDS[verdict.status]]
         for question, verdicts in scorecard.by_question(submission.verdicts, submission.results.words)
-        for question, verdict in zip([question] + [""] * len(verdicts), verdicts, strict=False)
+        for place, verdict in enumerate(verdicts)
     ]
     tally = f"{scorecard.headline(submission.verdicts)} Each finding is set out with its evidence, in its own section."
     return Section(

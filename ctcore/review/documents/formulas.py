@@ -205,11 +205,11 @@ def _of_trials(results: Results) -> dict[str, str]:
 
 
 def _assumptions(results: Results) -> list[str]:
+    events = results.words.events
     assumed = [
         *results.response.assumptions,
         "Policies are independent of each other. A storm or other shared event would make the intervals too narrow.",
-        f"The effects of the factors, as learned from past {results.words.events}, will hold while the model is in "
-        "use.",
+        f"The effects of the factors, as learned from past {events}, will hold while the model is in use.",
     ]
     if basis := results.layout.basis:
         assumed += [

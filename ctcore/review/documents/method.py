@@ -11,12 +11,12 @@ def summary(made: Method, training: Training, words: Words, *, supplied: bool) -
     """Say what kind of model is under review, in a sentence or two."""
     if supplied:
         return f"Under review: predictions of {words.name} that were supplied with the data."
+    factors = counted(len(training.factors), "factor")
     if made.is_adopted:
-        return f"Under review: {made.title}, on {counted(len(training.factors), 'factor')}, as a model of {words.name}."
+        return f"Under review: {made.title}, on {factors}, as a model of {words.name}."
     return (
-        f"Under review: a model of {words.name}, in {words.unit}, on "
-        f"{counted(len(training.factors), 'factor')} "
-        f"({made.title}). It learned from {words.exposure(training.exposure)}."
+        f"Under review: a model of {words.name}, in {words.unit}, on {factors} ({made.title}). "
+        f"It learned from {words.exposure(training.exposure)}."
     )
 
 

@@ -94,8 +94,6 @@ def signing(signatures: list[Signature], version: int) -> list[Block]:
             ["Identity", ". ".join([identity, *s.notes])],
             *([["Declaration", s.declaration]] if s.declaration else []),
             ["Time", moment(s.at)],
-        ]
-        rows += [
             ["Comment", s.comment or "None"],
             ["Next review", day(s.next_review) if s.next_review else "None set"],
         ]

@@ -30,7 +30,7 @@ _TESTING = ["tests", "accuracy", "perils", "challengers", "segments", "weights",
 _TESTING += ["history", "refit", "importance", "impact", "renewal_offers", "groups"]
 _CLOSING = ["limitations", "since", "monitoring_plan", "challenges", "minute", "record", "sources"]
 _ANNEXES = ["tables", "other_tables", "one_ways", "adequacy_by_factor", "terms"]
-_NOT_PRINTED_ALONE = ["register", "rates", "relativities", "peril_relativities", "leading_factor", "weights_by_factor"]
+_NOT_PRINTED_ALONE = ["register", "rates", "relativities", "peril_relativities"]
 
 
 def edition(submission: Submission, at: str) -> Edition:
@@ -42,15 +42,10 @@ def edition(submission: Submission, at: str) -> Edition:
     signatures = minute.signing(submission.signatures, submission.version)
     meeting_record = minute.minute(paper, verdicts, submission.done, submission.earlier_actions)
     terms = Table.of_text("", ["Term", "Meaning"], glossary([type(results.response)], results.words).items())
-    sections = (
-        {name: registry.section(name, results, verdicts) for name in registry.section_writers()}
-        | pins
-        | first_page
-        | body
-    )
+    sections = {name: registry.section(name, results, verdicts) for name in registry.section_writers()}
+    sections |= pins | first_page | body
     sections |= {
         "opening": Section("", scorecard.opening(results, verdicts)),
-        "scorecard": scorecard.scorecard(verdicts, results.holdout_caption),
         "purpose": documentation.purpose(submission),
         "method": method.method(submission.made, submission.training, results.words),
         "formulas": formulas.formulas(results, submission.architecture),

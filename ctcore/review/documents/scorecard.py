@@ -63,9 +63,9 @@ def money(results: Results) -> list[str]:
     sentences += adequacy.provisos(results)
     if not sentences:
         sentences.append(f"This review is of {words.name} alone, so it indicates no premium and no rate change.")
-    in_force = results.layout.rivals_in("in force")
+    in_force = results.layout.in_force
     if in_force and (moves := results.find(ImpactTables)):
-        sentences.append(impact.movement(moves, in_force[0].phrase))
+        sentences.append(impact.movement(moves, in_force.phrase))
     return sentences
 
 

@@ -85,7 +85,7 @@ def _rivals(results: Results, colours: dict[str, Status]) -> str:
         clauses.append(f"is not shown to beat {' or '.join(tied)}")
     if ahead:
         clauses.append(f"falls behind {listed(ahead, 6)}")
-    if results.response.sets_prices and not results.layout.rivals_in("in force"):
+    if results.response.sets_prices and not results.layout.in_force:
         clauses.append("was not compared with the rates now in use")
     sentence = f"{'As proposed, it' if results.layout.is_proposal else 'It'} {'; it '.join(clauses)}."
     if results.layout.history:

@@ -69,8 +69,8 @@ def _overall(results: Results) -> Ruling:
     row, words, status = level.model_scores(results).loc["price"], results.words, level_status(results)
     restated = ", as restated," if words.restated_as else ""
     sentences = [
-        f"{words.claims(row['claims'])}{restated} against {words.total(row['expected'])} "
-        f"expected: A/E {with_interval(row, 'ae', '2')}."
+        f"{words.claims(row['claims'])}{restated} against {words.total(row['expected'])} expected: "
+        f"A/E {with_interval(row, 'ae', '2')}."
     ]
     if status == "grey":
         sentences.append(f"That is too few {words.events} to tell.")
@@ -146,7 +146,8 @@ def _tails(results: Results) -> Ruling:
     if len(wrong):
         gap = np.abs(np.log(wrong["ae"].clip(lower=1e-9)))
         worst = wrong.loc[gap.idxmax()]
-        return "red" if (gap[wrong["p"] < TAIL_RED_P] > np.log(TAIL_RED_RATIO)).any() else "amber", (
+        is_far = (gap[wrong["p"] < TAIL_RED_P] > np.log(TAIL_RED_RATIO)).any()
+        return "red" if is_far else "amber", (
             f"The model is wrong at an edge: {tail_name(results, worst)} has {words.claims(worst['claims'])} "
             f"against {words.total(worst['expected'])} expected, on all rows. "
             f"A/E is {with_interval(worst, 'ae', '2')}."
@@ -189,8 +190,10 @@ def _by_peril(results: Results) -> Ruling:
         status: Status = "red" if max(worst["ae_low"] - 1, 1 - worst["ae_high"]) > limits.ae_red else "amber"
         return status, capitalised(f"{of}{worst['name']} has an A/E of {with_interval(worst, 'ae', '2')}.{also}")
     is_thin = is_untested | ((table["ae_high"] - table["ae_low"]) / 2 > 2 * limits.ae_red)
-    finding = capitalised(f"{of}none of {len(table)} frequencies and severities is off by over {limits.ae_green:.0%} ")
-    finding += f"beyond chance.{_stray_intervals(table)}"
+    finding = capitalised(
+        f"{of}none of {len(table)} frequencies and severities is off by over {limits.ae_green:.0%} beyond chance."
+        f"{_stray_intervals(table)}"
+    )
     if is_thin.any():
         few = f"The holdout has too few {results.words.events} to tell for {listed(table.loc[is_thin, 'name'])}."
         return "grey", f"{finding} {few}"

@@ -37,7 +37,7 @@ def search_segments(holdout: ScoredHoldout) -> SearchTables:
     if holdout.is_sampled:
         searched = segments.summed_in_full(searched, holdout.scored, holdout.columns)
     prior = layout.prior or float(np.average(rows["price"], weights=rows["exposure"]))
-    in_force = next((rival.id for rival in layout.rivals_in("in force")), None)
+    in_force = layout.in_force.id if layout.in_force else None
     return SearchTables(
         errors=segments.errors(searched, holdout.overall["ae"].iloc[0], dispersion, layout.family),
         departures=segments.departures(searched, prior, layout.family.claim_size(dispersion), in_force),

@@ -53,8 +53,6 @@ def by_peril(results: Results) -> Section:
         "measure": ("Measure", "text"),
         "actual": ("Actual, restated", "text"),
         **AE,
-    }
-    columns |= {
         "gini": ("Gini", "3"),
         "against_glm": ("Against the GLM", "text"),
         "against_flat": ("Against flat", "text"),

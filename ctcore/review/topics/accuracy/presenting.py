@@ -13,7 +13,7 @@ from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.accuracy import level
 from ctcore.review.topics.accuracy.tables import CalibrationTables, SearchTables, TailTables
-from ctcore.wording import in_full, listed
+from ctcore.wording import in_full
 
 
 def accuracy(results: Results) -> Section:
@@ -85,66 +85,55 @@ def mispriced(results: Results) -> pd.DataFrame:
 
 def worth_a_look(results: Results) -> pd.DataFrame:
     """Suggest the flagged segments or, if there are none, those least likely under the model; then the bold prices."""
-    flagged, bold = mispriced(results), distinct(results.tables(SearchTables).departures)
-    wrong = flagged.head(8) if len(flagged) else distinct(results.tables(SearchTables).errors.sort_values("p")).head(4)
-    suggested = pd.concat(
-        [
-            wrong.assign(
-                why=f"Flagged as mis{results.words.estimated}"
-                if len(flagged)
-                else "Furthest from expected, but within chance"
-            ),
-            bold.head(4).assign(why=f"Bold {results.words.estimate}s on few {results.words.events}"),
-        ]
-    )
+    search, words = results.tables(SearchTables), results.words
+    wrong = mispriced(results).head(8).assign(why=f"Flagged as mis{words.estimated}")
+    if wrong.empty:
+        wrong = distinct(search.errors.sort_values("p")).head(4).assign(why="Furthest from expected, but within chance")
+    bold = distinct(search.departures).head(4).assign(why=f"Bold {words.estimate}s on few {words.events}")
+    suggested = pd.concat([wrong, bold])
     return suggested.assign(segment=segment_names(results, suggested, on_screen=True))
 
 
 def where_to_look(results: Results) -> Section:
     """Write the section on mispriced segments and bold prices."""
-    blocks: list[Block] = []
     if not results.layout.has_segments:
-        return Section("Where to look", blocks)
-    if len(flagged := mispriced(results)):
-        columns: Columns = {
-            "segment": ("Segment", "text"),
-            **exhibits.claims(results.words),
-            **exhibits.expected(results.words),
-        }
-        columns["excess"] = (results.words.heading(f"Excess {results.words.events}"), "count")
-        columns["overlap"] = ("Flagged segments that overlap it", "count")
-        blocks += [
-            f"Expected {results.words.events} are rebased to the actual total. Flagged segments that share a band and "
-            "err the same way are one finding, named by the clearest.",
-            Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
-        ]
-    bold = distinct(results.tables(SearchTables).departures)
+        return Section("Where to look", [])
+    return Section(
+        "Where to look", [*_mispriced_blocks(results), *_bold_prices(results)], caption=results.holdout_caption
+    )
+
+
+def _mispriced_blocks(results: Results) -> list[Block]:
+    if (flagged := mispriced(results)).empty:
+        return []
+    words = results.words
+    columns: Columns = {"segment": ("Segment", "text"), **exhibits.claims(words), **exhibits.expected(words)}
+    columns["excess"] = (words.heading(f"Excess {words.events}"), "count")
+    columns["overlap"] = ("Flagged segments that overlap it", "count")
+    return [
+        f"Expected {words.events} are rebased to the actual total. Flagged segments that share a band and err the "
+        "same way are one finding, named by the clearest.",
+        Table.of("Segments that the model gets wrong, largest first", flagged.head(20), columns),
+    ]
+
+
+def _bold_prices(results: Results) -> list[Block]:
+    words, in_force = results.words, results.layout.in_force
     anchor = "the prior" if results.layout.prior else "the mean prediction"
-    in_force = results.layout.rivals_in("in force")[:1]
-    anchors = listed([anchor, *(rival.phrase for rival in in_force)])
-    few = results.words.claims(FEW_CLAIMS * results.claim_size)
-    if bold.empty:
-        blocks.append(
-            f"No segment with under {few} in the holdout has a bold {results.words.estimate}: one far from {anchors}."
-        )
-    else:
-        moves: Columns = {"segment": ("Segment", "text"), **exhibits.volume(results.words)}
-        moves |= {
-            "price": exhibits.expected(results.words)["expected"],
-            "from_prior": (f"From {anchor}", "change"),
-            "from_incumbent": (f"From {in_force[0].phrase}" if in_force else "", "change"),
-        }
-        blocks += [
-            f"These segments are {results.words.estimated} far from {anchors}, and have under {few} in the holdout to "
-            "confirm it. Slices of a segment that is listed, or of a larger one that is "
-            f"{results.words.estimated} alike, are left out.",
-            Table.of(
-                f"Bold {results.words.estimate}s on few {results.words.events}",
-                bold.assign(segment=segment_names(results, bold)),
-                moves,
-            ),
-        ]
-    return Section("Where to look", blocks, caption=results.holdout_caption)
+    anchors = f"{anchor} and {in_force.phrase}" if in_force else anchor
+    few = words.claims(FEW_CLAIMS * results.claim_size)
+    if (bold := distinct(results.tables(SearchTables).departures)).empty:
+        return [f"No segment with under {few} in the holdout has a bold {words.estimate}: one far from {anchors}."]
+    columns: Columns = {"segment": ("Segment", "text"), **exhibits.volume(words)}
+    columns |= {"price": exhibits.expected(words)["expected"], "from_prior": (f"From {anchor}", "change")}
+    if in_force:
+        columns["from_incumbent"] = (f"From {in_force.phrase}", "change")
+    named = bold.assign(segment=segment_names(results, bold))
+    return [
+        f"These segments are {words.estimated} far from {anchors}, and have under {few} in the holdout to confirm it. "
+        f"Slices of a segment that is listed, or of a larger one that is {words.estimated} alike, are left out.",
+        Table.of(f"Bold {words.estimate}s on few {words.events}", named, columns),
+    ]
 
 
 def tail_name(results: Results, row: Any) -> str:
@@ -160,10 +149,6 @@ def tail_exhibits(results: Results) -> list[Block]:
         return []
     table = table.assign(off=np.abs(table["claims"] - table["expected"]) / np.sqrt(table["expected"]))
     worst = table.sort_values("off", ascending=False).drop_duplicates(["column", "side"]).head(8)
-    columns: Columns = {
-        "tail": ("Tail", "text"),
-        **exhibits.volume(results.words),
-        **exhibits.expected(results.words),
-    }
+    columns: Columns = {"tail": ("Tail", "text"), **exhibits.volume(results.words), **exhibits.expected(results.words)}
     named = worst.assign(tail=[tail_name(results, row) for row in worst.to_dict("records")])
     return [Table.of("The tails furthest from expected, on learning and holdout rows together", named, columns)]

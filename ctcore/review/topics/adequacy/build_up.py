@@ -8,6 +8,7 @@ import pandas as pd
 from ctcore.analysis.covers import combined_ratio
 from ctcore.indication.build_up import USES
 from ctcore.responses.parts import Part
+from ctcore.review.exhibits import with_ends
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.adequacy.indication import Indication
@@ -111,8 +112,7 @@ def _by_cover(indication: Indication, *, in_full: bool) -> list[Block]:
     parts |= {use: (title, "count") for use, title in USES.items()}
     parts["indicated"] = ("Indicated premium", "count")
     columns |= {"indicated": ("Indicated premium", "count"), "current": ("At today's rates", "count")}
-    columns |= {"change": ("Change", "change"), "change_low": ("95% from", "change")}
-    columns["change_high"] = ("95% to", "change")
+    columns |= with_ends("change", "Change", "change")
     notes = []
     if channels.build_up.fixed_expense:
         notes.append("The policy's own fixed expense is shared among the covers by their cost.")
@@ -152,5 +152,5 @@ def for_the_committee(results: Results) -> Section:
     assert indication.channels
     figures = f"The build-up has {indication.channels.build_up.described(results.words.currency)}."
     table = uses_table(totals)
-    shown = [_finding(indication), Table("", table.columns, table.rows), *_by_cover(indication, in_full=False), figures]
+    shown = [_finding(indication), replace(table, title=""), *_by_cover(indication, in_full=False), figures]
     return Section(title, shown, caption="The policies written most lately, on the experience of all rows.")

@@ -133,11 +133,11 @@ def _triangles(results: Results) -> list[Block]:
         return ["There is no triangle: that needs each claim's date of loss, and the dates of its movements."]
     indication, words = Indication(results), results.words
     claims, perils = indication.claims, indication.basis.perils
+    reported, added = words.total(claims["incurred"]), words.total(claims["developed"] - claims["loaded"])
     finding = (
-        f"The plain chain ladder, on uncapped amounts and with no tail, adds {words.total(reserve)} to the "
-        f"{words.total(claims['incurred'])} reported. The review adds "
-        f"{words.total(claims['developed'] - claims['loaded'])} "
-        "to its capped and loaded cost: it follows a curve by the month, and has a tail."
+        f"The plain chain ladder, on uncapped amounts and with no tail, adds {words.total(reserve)} to the {reported} "
+        f"reported. The review adds {added} to its capped and loaded cost: it follows a curve by the month, and has a "
+        "tail."
     )
     blocks: list[Block] = [
         finding,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -215,17 +216,13 @@ class Indication:
         whole, claims = self.whole, self.claims
         then, now = self.volumes
         earned = whole.get("earned_charged" if self.has_premium else "earned", whole[then])
-        before_the_rest = claims["capped"] + claims["excess"]
+        covered, with_excess = claims["kept"] - claims["without_cover"], claims["capped"] + claims["excess"]
         costs = [
             ("Periods left out", "Left out", claims["kept"]),
-            (
-                "Claims on policies without that cover, out",
-                "Claims with no cover",
-                claims["kept"] - claims["without_cover"],
-            ),
+            ("Claims on policies without that cover, out", "Claims with no cover", covered),
             ("Cost above the cap, and recoveries, out", "Large losses out", claims["capped"]),
-            ("Large-loss loading in", "Large-loss loading", before_the_rest),
-            ("Recoveries, and money with no claim, in", "Recoveries", before_the_rest + claims["credits"]),
+            ("Large-loss loading in", "Large-loss loading", with_excess),
+            ("Recoveries, and money with no claim, in", "Recoveries", with_excess + claims["credits"]),
             ("Claims without cover, spread over the policies with it", "No-cover loading", claims["loaded"]),
             ("Development", "Development", claims["developed"]),
             ("Trend", "Trend", claims["trended"]),
@@ -237,11 +234,7 @@ class Indication:
         volume = whole["renewing_current" if self.has_premium else "renewing"]
         later = " and its later rate period" if self.basis.carried_forward != 1 else ""
         steps.append(WaterfallStep(f"Today's mix of business{later}", "Mix", self.cost(whole) / volume))
-        moved = [
-            step
-            for step, before in zip(steps[1:], steps, strict=False)
-            if not np.isclose(step.reached, before.reached, 1e-9)
-        ]
+        moved = [step for before, step in pairwise(steps) if not np.isclose(step.reached, before.reached, 1e-9)]
         return [steps[0], *moved]
 
 

@@ -30,10 +30,7 @@ CAUSES: dict[Cause, tuple[str, str]] = {
     "frequency_trend": ("the trend in frequency", "Set it, or the trend in cost"),
     "severity_trend": ("the trend in severity", "Set it, or the trend in cost"),
     "cost_trend": ("the trend in cost", "Set it"),
-    "shifts": (
-        "shifts in level",
-        "Leave out the periods that are unlike today, or say that there were none",
-    ),
+    "shifts": ("shifts in level", "Leave out the periods that are unlike today, or say that there were none"),
     "events": ("the loading for events", "Set it"),
     "large_losses": ("the large-loss loading", "Set it"),
     "rate_level": ("today's rate level", "Give the rate changes, with their dates"),
@@ -76,15 +73,14 @@ def still_open(basis: Basis) -> str:
         return ""
     first, *others = (CAUSES[cause][0] for cause in causes)
     narrower = 1 - outlook.reach_without[causes[0]] / outlook.reach
-    also = f" Also open: {listed(others, 6)}." if others else ""
     assumed = [name for name in ("development", "trend") if basis.sources[name] == "assumed"]
-    unshown = (
-        f"The data cannot show {' or '.join(assumed)}, so the answer includes a usual allowance. " if assumed else ""
-    )
-    return (
-        f"{unshown}The open judgement that adds most to the range is {first}. Settling it would narrow the range by "
-        f"{narrower:.0%}.{also}"
-    )
+    sentences = [
+        f"The data cannot show {' or '.join(assumed)}, so the answer includes a usual allowance." if assumed else "",
+        f"The open judgement that adds most to the range is {first}.",
+        f"Settling it would narrow the range by {narrower:.0%}.",
+        f"Also open: {listed(others, 6)}." if others else "",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def rate_period(basis: Basis, today: date) -> str:

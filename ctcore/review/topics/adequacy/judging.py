@@ -47,12 +47,12 @@ def _judgements(results: Results) -> Ruling:
         f"Development moves cost by {claims['developed'] / claims['loaded'] - 1:+.1%}, and a trend of "
         f"{basis.trend:+.1%} a year by {claims['trended'] / claims['developed'] - 1:+.1%}."
     )
-    named = [
-        f"{judgements.described(finding)}{f' ({peril.name})' if len(basis.perils) > 1 else ''}."
-        for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True)
-        for finding in outlook.findings
-    ]
-    named = named if len(named) <= MOST_NAMED else [f"{len(named)} shifts and events were found, and allowed for."]
+    named = []
+    for peril, outlook in zip(basis.perils, basis.outlook.perils, strict=True):
+        of = f" ({peril.name})" if len(basis.perils) > 1 else ""
+        named += [f"{judgements.described(finding)}{of}." for finding in outlook.findings]
+    if len(named) > MOST_NAMED:
+        named = [f"{len(named)} shifts and events were found, and allowed for."]
     return "amber" if concerns else "green", " ".join([*(concerns or ["No judgement is open."]), effects, *named])
 
 

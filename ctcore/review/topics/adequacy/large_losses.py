@@ -20,11 +20,8 @@ def large_loss_finding(results: Results) -> str:
     basis, claims, largest = indication.basis, indication.claims, results.tables(LargeLossTables).largest_claims
     verb = "returns" if basis.sources["loading"] == "estimated" else "is replaced by the preparer's figure, and returns"
     if basis.sees_each_claim:
-        finding = (
-            f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f} "
-            f"{'exceeds' if claims['above'] == 1 else 'exceed'} "
-            f"the large-loss cap of {_cap(results, basis)}."
-        )
+        above = f"{counted(claims['above'], 'claim')} of {claims['count']:,.0f}"
+        finding = f"{above} exceed{'s' if claims['above'] == 1 else ''} the large-loss cap of {_cap(results, basis)}."
     else:
         finding = _how_totals_are_capped(results, basis)
     finding += f" The excess {verb} as a loading of {claims['excess'] / claims['capped']:.1%}."
@@ -70,11 +67,9 @@ def _by_segment(results: Results, basis: Basis) -> Table:
     rows, places = [], results.factor_columns
     for peril in basis.perils:
         for table in peril.excess_tables:
-            small = (
-                results.small_levels(places[table.factor], table.levels)
-                if table.factor in places
-                else set(table.levels)
-            )
+            small = set(table.levels)
+            if table.factor in places:
+                small = results.small_levels(places[table.factor], table.levels)
             for name, relativity in zip(_row_names(table), table.relativities, strict=False):
                 if peril.excess * abs(relativity - 1) > LEAST_SHOWN and name not in small:
                     rows.append([peril.name, f"{table.factor}: {name}", peril.excess * relativity, peril.excess])
@@ -96,13 +91,9 @@ def large_losses(results: Results) -> Section:
     basis, words = Indication(results).basis, results.words
     names = np.array([peril.name for peril in basis.perils], dtype=object)
     perils = results.tables(RestatingTables).restating.groupby("peril").sum()
-    perils = perils.assign(
-        name=names[perils.index],
-        **{
-            side: [getattr(basis.perils[k], side) for k in perils.index]
-            for side in ("excess", "credits", "uncovered", "loading")
-        },
-    )
+    perils["name"] = names[perils.index]
+    for share in ("excess", "credits", "uncovered", "loading"):
+        perils[share] = [getattr(basis.perils[k], share) for k in perils.index]
     columns: Columns = {"name": ("Peril", "text"), "count": ("Claims", "count"), "nil": ("Nil", "count")}
     columns |= {"incurred": (words.heading("Incurred"), "count"), "above": ("Above the cap", "count")}
     columns |= {
@@ -113,11 +104,9 @@ def large_losses(results: Results) -> Section:
     }
     if not basis.has_counts:
         columns = {name: column for name, column in columns.items() if name not in ("count", "nil", "above")}
-    suggested = (
-        "It is the one suggested:"
-        if basis.cap == basis.suggested_cap
-        else f"The suggestion was {words.total(basis.suggested_cap)}:"
-    )
+    suggested = f"The suggestion was {words.total(basis.suggested_cap)}:"
+    if basis.cap == basis.suggested_cap:
+        suggested = "It is the one suggested:"
     method = (
         f"Each claim counts in severity for at most {_cap(results, basis)}. {suggested} a round sum that "
         "few claims exceed. Nil claims and recoveries count as claims of no amount, in frequency and in severity "

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ctcore.families import Z95
 from ctcore.review import disclosure
-from ctcore.review.exhibits import MOST_BARS
+from ctcore.review.exhibits import MOST_BARS, points, with_ends
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, KeyFigure, Section, Series, Table
 from ctcore.review.topics.adequacy import build_up, cross_checks, judgements
@@ -42,17 +42,16 @@ def headline(results: Results) -> list[str]:
         ]
     change = indication.change()
     money = rounded_money(abs(change["change"]) * premium, words.currency)
+    money += " less" if change["change"] < 0 else ""
     aim = f"reach the target {'ratio' if indication.fixed_expense else 'loss ratio'} of {indication.ratio:.1%}"
-    combined = build_up.combined_ratios(indication).get("current")
-    today = (
-        f", and the combined ratio {with_interval(combined, 'combined_ratio', 'percent', 'range')}" if combined else ""
-    )
+    if indication.channels:
+        aim = "pay for the build-up"
+    today = f"At today's rates the loss ratio is expected to be {ratio['ratio']:.1%}"
+    if combined := build_up.combined_ratios(indication).get("current"):
+        today += f", and the combined ratio {with_interval(combined, 'combined_ratio', 'percent', 'range')}"
     return [
-        f"To {'pay for the build-up' if indication.channels else aim}, rates need to "
-        f"change by {with_interval(change, 'change', 'change', 'range')}: "
-        f"{money}{' less' if change['change'] < 0 else ''}{indication.a_year}, on premium of "
-        f"{rounded_money(premium, words.currency)}. At today's rates the loss ratio is expected to be "
-        f"{ratio['ratio']:.1%}{today}."
+        f"To {aim}, rates need to change by {with_interval(change, 'change', 'change', 'range')}: "
+        f"{money}{indication.a_year}, on premium of {rounded_money(premium, words.currency)}. {today}."
     ]
 
 
@@ -91,11 +90,8 @@ def key_figures(results: Results) -> list[KeyFigure]:
         ]
     change = indication.change()
     between = f"95% range {shown(change['change_low'], 'change')} to {shown(change['change_high'], 'change')}"
-    today = (
-        title,
-        f"{ratio['ratio']:.1%}",
-        f"Target {indication.ratio:.1%}{', with expenses' * bool(indication.fixed_expense)}",
-    )
+    with_expenses = ", with expenses" if indication.fixed_expense else ""
+    today = title, f"{ratio['ratio']:.1%}", f"Target {indication.ratio:.1%}{with_expenses}"
     if combined := build_up.combined_ratios(indication).get("current"):
         now, least, most = combined.values()
         today = "Combined ratio at today's rates", f"{now:.1%}", f"95% range {least:.1%} to {most:.1%}"
@@ -179,10 +175,8 @@ def _waterfall(indication: Indication) -> list[Block]:
         title = f"From the reported loss ratio to a rate change of {with_interval(change, 'change', 'change', 'range')}"
         # With fixed expenses or a build-up, this is what the indicated premium leaves for claims.
         aim = reached[-1] / (1 + change["change"])
-        reference = (
-            aim,
-            f"{'At the indicated rates' if indication.fixed_expense or indication.channels else 'Target'}: {aim:.1%}",
-        )
+        name = "At the indicated rates" if indication.fixed_expense or indication.channels else "Target"
+        reference = aim, f"{name}: {aim:.1%}"
         expenses = indication.fixed_expense * whole["renewing"] / whole["renewing_current"]
         table["change"] = (table["reached"] + expenses) / indication.ratio - 1
         columns["change"] = ("Rate change that it would indicate", "change")
@@ -229,10 +223,9 @@ def _ratio_chart(
     indication: Indication, title: str, column: str, table: pd.DataFrame, *, as_reported: bool, ordered: bool = True
 ) -> Chart:
     words = indication.results.words
-    actual = (list(table[name]) for name in ("actual", "actual_low", "actual_high"))
     series = [
         Series("Modelled", "price", "line", list(table["modelled"])),
-        Series("Actual, restated, with 95% interval", "actual", "point", *actual),
+        points("Actual, restated, with 95% interval", "actual", table, "actual"),
     ]
     if as_reported:
         series.insert(0, Series("As reported", "flat", "line", list(table["reported"])))
@@ -348,13 +341,10 @@ def where_premium_is_wrong(results: Results) -> list[Block]:
     if not Indication(results).has_premium or not results.layout.in_role("factor"):
         return []
     words, table = results.words, furthest(results)
-    columns: Columns = {"segment": ("Segment", "text"), "actual": ("Restated loss ratio", "percent")}
-    columns |= {"actual_low": ("95% from", "percent"), "actual_high": ("95% to", "percent")}
+    columns: Columns = {"segment": ("Segment", "text"), **with_ends("actual", "Restated loss ratio", "percent")}
     columns |= {
         "now": (words.heading("Current premium"), "count"),
         "indicated": (words.heading("Indicated"), "count"),
-    }
-    columns |= {
         "change": (_change_heading(Indication(results)), "change"),
         "beyond": (words.heading("Gap, beyond the overall change"), "count"),
     }

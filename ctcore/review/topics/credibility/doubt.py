@@ -62,10 +62,7 @@ def _cover_rules(layout: Layout) -> list[str]:
 
 
 def _with_small_levels_pooled(table: pd.DataFrame, scored: Scored, j: int) -> pd.DataFrame:
-    if scored.layout.bandings[j].kind != "levels":
-        return table
-    policies = scored.policies(j)
-    if not (small := list(policies.index[policies < scored.layout.least_policies])):
+    if not (small := scored.small_bands(j)):
         return table
     pooled = table.loc[small].sum().to_frame(POOLED).T
     pooled["price_error"] = scored.within("all", {j: small}).totals(errors=True)["price_error"].iloc[0]

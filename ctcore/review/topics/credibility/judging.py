@@ -2,6 +2,7 @@
 
 from ctcore.analysis.holdout import OneWayTables
 from ctcore.analysis.performance import LEAST_CLAIMS
+from ctcore.analysis.segments import LEAST_ROWS
 from ctcore.review.check import Check, Ruling
 from ctcore.review.results import Results
 from ctcore.review.sections import Status
@@ -10,7 +11,6 @@ from ctcore.review.topics.credibility.tables import UncertaintyTables, WeightTab
 from ctcore.review.topics.credibility.uncertainty import ALL
 from ctcore.wording import listed, shown
 
-LEAST_ROWS = 10
 # Of the real errors over the stated ones.
 RULED_OUT, TOO_LARGE, FAR_TOO_LARGE = 3.0, 1.5, 2.0
 

@@ -17,7 +17,10 @@ def measure_weights(holdout: ScoredHoldout) -> WeightTables | None:
     if not layout.has_weights:
         return None
     learning, every_row = scored.within("learning"), scored.within("all")
-    learning = every_row if layout.has_refit else learning if len(learning.totals()) else scored
+    if layout.has_refit:
+        learning = every_row
+    elif learning.totals().empty:
+        learning = scored
     rows, factors = holdout.sample.rows(["exposure", "price", "prior_weight"]), layout.in_role("factor")
     weights = every_row.sampled().rows(["exposure", "prior_weight"]) if layout.has_refit else rows
     low, high = np.quantile(rows["price"], [0.05, 0.95], weights=rows["exposure"], method="inverted_cdf")

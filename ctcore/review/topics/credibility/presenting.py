@@ -1,7 +1,5 @@
 """Shows where the model stands on little evidence: P, the prior and individual estimates, and attention."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -67,11 +65,10 @@ def most_on_the_prior(results: Results, title: str) -> Section:
         "exposure": (words.exposure_heading, "count"),
         "learned": ("In the learning data", "count"),
         "expected": exhibits.expected(words)["expected"],
-        "price": words.rate_column(f"{model} {words.measure}"),
-        "price_low": ("95% from", words.rate_style),
-        "price_high": ("95% to", words.rate_style),
+        **exhibits.with_ends("price", *words.rate_column(f"{model} {words.measure}")),
     }
-    few = f", and none of under {least} rows" if (least := results.layout.least_policies) > 1 else ""
+    least = results.layout.least_policies
+    few = f", and none of under {least} rows" if least > 1 else ""
     return Section(
         title,
         [finding, Table.of("Segments of highest P", table, columns)],
@@ -160,16 +157,6 @@ def weights(results: Results) -> Section:
     return Section("Credibility", blocks, caption=_caption(results, tables))
 
 
-def weights_by_factor(results: Results) -> Section:
-    """Write the section of P by each factor, and by the policy's exposure."""
-    if not results.has(WeightTables):
-        return Section("P by factor", [])
-    columns = [*results.layout.in_role("factor"), results.layout.segments[-1]]
-    columns = list(dict.fromkeys(columns))
-    blocks = [block for j in columns for block in weights_by(results, j)]
-    return Section("P by factor", blocks, caption=f"{_ROWS[rows_used(results)]} Z is from the rows learned from.")
-
-
 def weights_by(results: Results, j: int, ranges: pd.DataFrame | None = None) -> list[Block]:
     """Chart and tabulate P by one column. `ranges` has the `low` and `high` of the policies' P in each band."""
     name = results.name(j)
@@ -212,16 +199,6 @@ def prior_and_individual(results: Results) -> Section:
     return Section("Prior and individual estimates", blocks, caption=results.holdout_caption)
 
 
-def leading_factor(results: Results) -> Section:
-    """Write the section on the factor that gets most attention."""
-    title = "The factor that gets most attention"
-    if not results.layout.factors:
-        return Section(title, [])
-    attention = overall_attention(results)
-    leading = max(results.layout.in_role("factor"), key=lambda j: attention[results.name(j)])
-    return Section(title, estimates_by(results, leading), caption=results.holdout_caption)
-
-
 def overall_attention(results: Results) -> "pd.Series":
     """Return `mean_attention` over the whole holdout."""
     return mean_attention(results, results.whole_holdout)
@@ -239,26 +216,16 @@ def estimates_by(results: Results, j: int) -> list[Block]:
     """Chart and tabulate the prior and individual estimates, and attention, by one column."""
     name = results.name(j)
     few, every = (results.pooled_one_way(j, most) for most in (MOST_BARS, None))
-    models = ["price", *filter(None, [results.layout.tariff])]
+    models = ["price", results.layout.tariff] if results.layout.tariff else ["price"]
     places = {factor: t for t, factor in enumerate(results.layout.factors)}
     shares = pd.DataFrame({factor: few[f"attention_{t}"] for factor, t in places.items()})
     differing = (shares.max() - shares.min()).sort_values(ascending=False, kind="stable").index[:4]
     lines = [Series(str(f), f"series {rank}", "line", list(shares[f])) for rank, f in enumerate(differing)]
-    ordered = results.is_ordered(j)
+    title, ordered = f"Prior and individual estimates by {name}", results.is_ordered(j)
     columns: Columns = {"segment": (name, "text"), **P}
     columns |= {f"attention_{t}": (factor, "3") for factor, t in places.items()}
     return [
-        replace(
-            one_way_chart(
-                results.words,
-                f"Prior and individual estimates by {name}",
-                name,
-                few,
-                models,
-                results.layout.flat_prior,
-            ),
-            ordered=ordered,
-        ),
+        one_way_chart(results.words, title, name, few, models, results.layout.flat_prior, ordered=ordered),
         segment_table(results.words, f"Estimates by {name}", name, every),
         Chart(
             f"The factors whose attention differs most, by {name}",

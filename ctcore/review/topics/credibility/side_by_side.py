@@ -16,9 +16,7 @@ SAMPLED = 80  # policies in each, from which factors' contributions are worked o
 
 
 def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], contributions: pd.DataFrame) -> Section:
-    """Write the section on a pair of segments. `contributions` has a row for each factor, and a column for each
-    segment.
-    """
+    """Write the section on a pair of segments. `contributions` has a row per factor and a column per segment."""
     words, names = results.words, [results.full_label(*segment) for segment in pair]
     sides = [results.estimates(scored.within("all", {j: [band]}).totals(errors=True)) for j, band in pair]
     first, second = (side.iloc[0] for side in sides)
@@ -36,18 +34,11 @@ def side_by_side(results: Results, scored: Scored, pair: Sequence[Segment], cont
     added.loc[REST] = [row["price"] - _prior(results, row) for row in (first, second)] - added.sum().to_numpy()
 
     def bars(title: str, axis: str, table: pd.DataFrame, *, shares: bool) -> Chart:
-        series = [
-            Series(
-                name,
-                f"series {k}",
-                "bar",
-                list(table.iloc[:, k]) if shares else words.scaled(table.iloc[:, k]),
-            )
-            for k, name in enumerate(names)
-        ]
+        columns = [list(table.iloc[:, k]) if shares else words.scaled(table.iloc[:, k]) for k in range(len(names))]
+        series = [Series(name, f"series {k}", "bar", columns[k]) for k, name in enumerate(names)]
         return Chart(title, list(table.index), "", axis, "percent" if shares else "2", series)
 
-    start = "start from a policy with every cover, and " * results.response.sets_prices
+    start = "start from a policy with every cover, and " if results.response.sets_prices else ""
     blocks: list[Block] = [
         finding,
         Table.of_text("", ["", *names], ([name, *(side[name] for side in figures)] for name in figures[0])),

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ctcore.review import disclosure
 from ctcore.review.results import Results
-from ctcore.review.sections import Block, Columns, Section, Table
+from ctcore.review.sections import Columns, Section, Table
 from ctcore.review.topics.adequacy.measuring import is_cost
 from ctcore.review.topics.credibility.presenting import MOST_OF_A_FACTOR, THINNEST, highest_weights, most_on_the_prior
 from ctcore.review.topics.credibility.tables import DoubtTables
@@ -33,11 +33,10 @@ def thinnest(results: Results) -> Section:
         finding = (
             f"No segment stands out as thin. The least certain {words.estimate} is for {_in_doubt(results, first)}"
         )
-    yearly = " a year" * _is_yearly(results)
+    yearly = " a year" if _is_yearly(results) else ""
     in_doubt = "In doubt" if words.is_money else f"{capitalised(words.events)} in doubt"
     # The exposure at stake, times the rate, times the doubt, is what is in doubt.
-    columns: Columns = {"segment": ("Segment", "text")}
-    columns["exposure"] = (words.exposure_heading, "count")
+    columns: Columns = {"segment": ("Segment", "text"), "exposure": (words.exposure_heading, "count")}
     if _has_other_exposure_at_stake(table):
         columns["exposure"] = (f"{words.exposure_heading} of evidence", "count")
         columns["at_stake"] = (f"{words.exposure_heading} {_at_stake(results)}", "count")
@@ -48,17 +47,22 @@ def thinnest(results: Results) -> Section:
         "prior_weight": ("P", "2"),
         "like_weight": ("P for like cover" if _has_covers(results) else "P for the book", "2"),
     }
-    blocks: list[Block] = [finding, Table.of(title, table, columns)]
-    basis = " The doubt in trend, development and large losses comes on top." if results.layout.basis else ""
-    caption = (
-        f"All rows{', by the refit' * results.layout.has_refit}. Could be out: the far end of the 95% interval of a "
-        f"segment's mean {words.estimate}, widened for an extreme {words.estimate}."
-        f"{' In synthetic tests, one thin segment in ten is further out.' * results.response.sets_prices}{basis} "
-        f"Thin: {THIN_DOUBT:.0%} or more, with a P at least {THIN_WEIGHT:g} times that of "
-        f"{'policies with the same cover' if _has_covers(results) else 'the book'}. At most {MOST_OF_A_FACTOR} "
-        "segments of a factor are listed. They overlap, so their figures do not add up."
-    )
-    return Section(TITLE, blocks, caption=caption)
+    return Section(TITLE, [finding, Table.of(title, table, columns)], caption=_caption(results))
+
+
+def _caption(results: Results) -> str:
+    estimate = results.words.estimate
+    peers = "policies with the same cover" if _has_covers(results) else "the book"
+    sentences = [
+        results.all_rows_caption,
+        f"Could be out: the far end of the 95% interval of a segment's mean {estimate}, widened for an extreme "
+        f"{estimate}.",
+        "In synthetic tests, one thin segment in ten is further out." if results.response.sets_prices else "",
+        "The doubt in trend, development and large losses comes on top." if results.layout.basis else "",
+        f"Thin: {THIN_DOUBT:.0%} or more, with a P at least {THIN_WEIGHT:g} times that of {peers}.",
+        f"At most {MOST_OF_A_FACTOR} segments of a factor are listed. They overlap, so their figures do not add up.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def thin_segments(results: Results) -> pd.DataFrame:

@@ -9,9 +9,7 @@ CREDIBILITY = Topic(
     checks=[judging.UNCERTAINTY, judging.MEMBERS_AGREE],
     sections={
         "weights": presenting.weights,
-        "weights_by_factor": presenting.weights_by_factor,
         "thinnest": thinnest.thinnest,
         "estimates": presenting.prior_and_individual,
-        "leading_factor": presenting.leading_factor,
     },
 )

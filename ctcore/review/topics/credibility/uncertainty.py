@@ -27,9 +27,7 @@ def measure_uncertainty(holdout: ScoredHoldout) -> UncertaintyTables:
 
 
 def stated_against_real(scored: Scored, dispersion: float) -> pd.DataFrame:
-    """Compare real with stated errors over all segments, then for each factor, since the rest would drown a fault in
-    one.
-    """
+    """Compare real with stated errors overall, then for each factor, since the rest would drown a fault in one."""
     layout, whole = scored.layout, scored.totals().iloc[0]
     if not scored.variances or not whole["claims"]:
         return pd.DataFrame(columns=COLUMNS)

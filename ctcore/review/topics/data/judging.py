@@ -29,14 +29,15 @@ def _exclusions(summary: Summary, thresholds: Thresholds) -> Ruling:
     chosen = {DUPLICATE: mapping.duplicates, OVERLAP: mapping.overlaps, COPIED_AMOUNT: mapping.claim_rows}
     unasked = shares_of([step for step in steps.faults if not chosen.get(step.reason)])
     status: Status = "amber" if round(max(shares.values()), 12) >= thresholds.excluded_amber else "green"
+    if round(max(unasked.values()), 12) >= thresholds.excluded_red:
+        status = "red"
     main = max(steps.faults, key=lambda step: max(shares_of([step]).values()))
-    lost = listed(
-        f"{f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of {n}" for n, share in shares.items() if share
-    )
-    return (
-        "red" if round(max(unasked.values()), 12) >= thresholds.excluded_red else status,
-        f"Faults in the files took out {lost}; the largest is “{main.reason}”.",
-    )
+    lost = listed(f"{_percentage(share)} of {name}" for name, share in shares.items() if share)
+    return status, f"Faults in the files took out {lost}; the largest is “{main.reason}”."
+
+
+def _percentage(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
 def _against_controls(summary: Summary, thresholds: Thresholds) -> Ruling:

@@ -6,6 +6,7 @@ from ctcore.analysis.rivals import RIVALS
 from ctcore.portfolio.suggest.timing.signs import AFTERWARDS, DOUBTFUL, WORDS
 from ctcore.portfolio.summary import TimingSign
 from ctcore.review.check import Check, Ruling
+from ctcore.review.exhibits import with_ends
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Columns, Table
 from ctcore.review.topics.data.tables import LeakageTables
@@ -35,8 +36,7 @@ def _exhibits(results: Results) -> list[Block]:
     table = _by_source(results)
     if (table := table[table["claims"] >= ENOUGH_CLAIMS]).empty:
         return []
-    columns: Columns = {"name": ("Taken alone", "text"), "gini": ("Leakage score", "2")}
-    columns |= {"gini_low": ("95% from", "2"), "gini_high": ("95% to", "2")}
+    columns: Columns = {"name": ("Taken alone", "text"), **with_ends("gini", "Leakage score", "2")}
     shown = table.assign(name=table["name"].map(capitalised)).head(8)
     return [
         Table.of(
@@ -77,7 +77,7 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
     """Judge how well each factor and prediction tells the claims. `earlier_claims` are known to have come before."""
     if not results.response.count_column:
         return "not tested", "This test is for counts of claims."
-    table = _by_source(results)
+    table, events = _by_source(results), results.words.events
     proven = [results.factor_columns[name] for name in earlier_claims]
     unproven = table[~((table["source"] == "factor") & table["column"].isin(proven))]
     # On a few claims, a Gini's interval is far too narrow.
@@ -87,7 +87,7 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
         # The model's prediction only repeats what its factors know.
         leaks = leaks[leaks["source"] != "price"] if (leaks["source"] == "factor").any() else leaks
         worst = leaks.iloc[0]
-        finding = f"{capitalised(worst['name'])} knows the {results.words.events} better than chance allows: "
+        finding = f"{capitalised(worst['name'])} knows the {events} better than chance allows: "
         if worst["too_sure"]:
             finding += (
                 f"of the {worst['picked']:,.0f} rows that it picks out, {worst['claim_free']:,.0f} are claim-free, "
@@ -103,16 +103,10 @@ def _from_scores(results: Results, earlier_claims: list[str]) -> Ruling:
             "alone, which is rare for anything known in advance. Check that it was known before cover began."
         )
     if not (table["claims"] >= ENOUGH_CLAIMS).any() or (table["gini_high"] > BEYOND_BELIEF).any():
-        return (
-            "grey",
-            f"There are too few {results.words.events} to tell whether a factor or a prediction was written after "
-            "them.",
-        )
-    fitted = (
-        f" So can a model that was fitted to these same {results.words.events}." if results.layout.seen_holdout else ""
-    )
+        return "grey", f"There are too few {events} to tell whether a factor or a prediction was written after them."
+    fitted = f" So can a model that was fitted to these same {events}." if results.layout.seen_holdout else ""
     return "green", (
-        f"No factor or prediction knows the {results.words.events} better than chance allows. The strongest is "
+        f"No factor or prediction knows the {events} better than chance allows. The strongest is "
         f"{table['name'].iloc[0]}, which scores {table['gini'].iloc[0]:.2f} in this test, where over {SUSPECT:g} is "
         f"suspect. A slight leak would look like a good factor, and pass.{fitted}"
     )

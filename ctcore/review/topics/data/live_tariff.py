@@ -14,15 +14,13 @@ WIDEST_GAP = 0.10  # that is typical of the unexplained rows, if those are most,
 
 def ruling(in_force: AdoptedRates, currency: str) -> Ruling:
     """Judge whether the adopted rates are the ones that customers pay."""
-    at_one = (
-        f" It lists no price for {'; '.join(in_force.at_one)}, which got a relativity of 1." if in_force.at_one else ""
-    )
+    at_one = ""
+    if in_force.at_one:
+        at_one = f" It lists no price for {'; '.join(in_force.at_one)}, which got a relativity of 1."
     if not (compared := in_force.reconciliation):
         why = "The portfolio has no premium" if in_force.gives == "premium" else "It gives no premiums"
-        return (
-            "amber" if at_one else "not tested",
-            f"Every policy was re-rated on {in_force.name}. {why} to reconcile.{at_one}",
-        )
+        finding = f"Every policy was re-rated on {in_force.name}. {why} to reconcile.{at_one}"
+        return "amber" if at_one else "not tested", finding
     status: Status = "green"
     if compared.unexplained > MOST_UNEXPLAINED or not compared.is_on_tariff or at_one:
         status = "amber"

@@ -34,13 +34,14 @@ def measure_leakage(holdout: ScoredHoldout) -> LeakageTables:
     sources = {f"value_{j}" if j in layout.numbers else f"band_{j}": ("factor", j) for j in layout.in_role("factor")}
     sources |= {rival.id: (rival.id, -1) for rival in layout.rivals_in("in force")}
     # A risk's history is meant to foretell its claims, and cannot hold its own period's.
-    own = {"(price / history)::FLOAT" if layout.history else "price": ("price", -1)}
+    own_price = {"(price / history)::FLOAT" if layout.history else "price": ("price", -1)}
     if is_offer := layout.units.exposure.is_offer:
         # Among quotes, the price alone can rank sales better than any factor ranks claims.
         by_price = {j for j in layout.numbers if layout.bandings[j].name in (PRICE_CHANGE, PRICE_GAP)}
-        sources, own = {name: (kind, j) for name, (kind, j) in sources.items() if j >= 0 and j not in by_price}, {}
+        sources = {name: (kind, j) for name, (kind, j) in sources.items() if j >= 0 and j not in by_price}
+        own_price = {}
     tested = []
-    for scored, named in ((every_row, sources), (holdout.scored, own)):
+    for scored, named in ((every_row, sources), (holdout.scored, own_price)):
         rows = _sample(scored, count_column, list(named))
         if rows["claims"].any():
             policy = pd.factorize(rows["policy"])[0]

@@ -10,7 +10,7 @@ from ctcore.portfolio.schema import MOST_FACTORS, OfferSchema
 from ctcore.portfolio.summary import Summary
 from ctcore.responses.words import frequency_words
 from ctcore.review.sections import Block, Columns, Section, Table
-from ctcore.wording import Style, capitalised, counted, listed
+from ctcore.wording import Style, capitalised, counted, in_money, listed
 
 _CONFIRMED: dict[Surprise, str] = {
     "rows-lost": "most rows cannot be used",
@@ -42,7 +42,7 @@ def reconciliation(summary: Summary) -> Section:
         frequency = f": conversion of {share:.1%}" if offers.are_new_quotes else f": retention of {1 - share:.1%}"
     blocks: list[Block] = [
         f"{used.rows:,} of {counted(raw.rows, 'row')} were used, with {summary.size}{frequency}. "
-        f"{' '.join([*in_money(summary), sources(summary)])}",
+        f"{' '.join([*money_totals(summary), sources(summary)])}",
         steps_table(summary, "From the files to the portfolio"),
         *what_was_counted(summary),
         *_perils_table(summary),
@@ -83,19 +83,18 @@ def money_headings(summary: Summary) -> dict[str, str]:
     return {name: money_heading(name.capitalize(), money.currency) for name, has in present.items() if has}
 
 
-def in_money(summary: Summary) -> list[str]:
+def money_totals(summary: Summary) -> list[str]:
     """Say what the claims and premium come to, if they were imported."""
     money, used, sign = summary.money, summary.reconciliation.used, symbol(summary.money.currency)
     if not money.perils:
         return []
-    sentence = f"The claims come to {sign}{used.amount:,.2f} as reported ({_columns(summary.schema.amounts)})"
+    sentence = f"The claims come to {in_money(used.amount, sign, 2)} as reported ({_columns(summary.schema.amounts)})"
     if money.unknown_amounts:
         return [f"{sentence}, without {counted(money.unknown_amounts, 'claim')} whose amount is not known."]
     if money.has_premium and used.premium > 0:
-        sentence += (
-            f", against {sign}{used.premium:,.2f} of earned premium{' without add-ons' * money.has_add_ons}: a loss "
-            f"ratio of {used.amount / used.premium:.1%}"
-        )
+        premium = "earned premium without add-ons" if money.has_add_ons else "earned premium"
+        sentence += f", against {in_money(used.premium, sign, 2)} of {premium}"
+        sentence += f": a loss ratio of {used.amount / used.premium:.1%}"
     return [f"{sentence}."]
 
 
@@ -140,15 +139,17 @@ def sources(summary: Summary) -> str:
 
 def _offer_sources(offers: OfferSchema) -> str:
     row = "a quote for new business" if offers.are_new_quotes else "a renewal offer"
-    reading = f"any 1 or yes means {'not ' * (offers.outcome_is == 'lapsed')}taken up"
-    reading = f"{offers.renewed_value} means taken up" if offers.renewed_value else reading
+    reading = "any 1 or yes means not taken up" if offers.outcome_is == "lapsed" else "any 1 or yes means taken up"
+    if offers.renewed_value:
+        reading = f"{offers.renewed_value} means taken up"
     roles = {"market price": offers.market_price, "technical price": offers.technical_price}
     roles |= {"channel": offers.channel, "tenure": offers.tenure}
     others = listed((f"the {role} is {name}" for role, name in roles.items() if name), len(roles))
-    return (
-        f"Each row is {row}, at the price in {offers.offer} against that in {offers.last_premium}. Its outcome is in "
-        f"{offers.outcome}, where {reading}. {capitalised(others)}{'.' * bool(others)}"
-    ).strip()
+    sentences = (
+        f"Each row is {row}, at the price in {offers.offer} against that in {offers.last_premium}. "
+        f"Its outcome is in {offers.outcome}, where {reading}."
+    )
+    return f"{sentences} {capitalised(others)}." if others else sentences
 
 
 def what_was_counted(summary: Summary) -> list[str]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ctcore.analysis.layout import Sample
 from ctcore.analysis.scored import Scored
+from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.portfolio.summary import LEAST_POLICIES
 from ctcore.review.exhibits import MOST_BARS, one_way_chart, segment_table
 from ctcore.review.paper import Pin, View
@@ -21,10 +22,8 @@ SAMPLES: dict[Sample, str] = {
     "learning": "Learning data, which flatters the model",
     "all": "Learning and holdout data together",
 }
-_FITS = (
-    "The prices are the tested fit's.",
-    "The prices are the refit's, which learned from these rows and is what ships.",
-)
+_TESTED_FIT = "The prices are the tested fit's."
+_REFIT = "The prices are the refit's, which learned from these rows and is what ships."
 
 
 def crumb(results: Results, j: int, bands: list[int]) -> str:
@@ -42,15 +41,16 @@ def bands_behind(results: Results, j: int, drawn: Sequence[int], place: int) -> 
 def level(results: Results, scored: Scored, view: View) -> Section:
     """Write the section for one view: a sentence on its rows, and then their breakdown."""
     scored = scored.within(view.sample, dict(view.filters))
-    results, caption = replace(results, layout=results.layout.on_rows(view.sample)), SAMPLES[view.sample]
-    caption += f". {results.words.reworded(_FITS[view.sample == 'all'])}" if results.layout.has_refit else "."
+    results, caption = replace(results, layout=results.layout.on_rows(view.sample)), f"{SAMPLES[view.sample]}."
+    if results.layout.has_refit:
+        caption += f" {results.words.reworded(_REFIT if view.sample == 'all' else _TESTED_FIT)}"
     title = "; ".join(crumb(results, j, bands) for j, bands in view.filters) or "The whole portfolio"
     (totals, together), name, prior = scored.with_whole(view.by), results.name(view.by), results.layout.flat_prior
     if totals.empty:
         return Section(title, ["No policy matches. Step back, or choose other rows."], caption=caption)
     whole, words = results.estimates(together), results.words
     blocks: list[Block] = [_summary(results, whole.iloc[0])]
-    small = totals["band"].isin(_small_bands(scored, view.by))
+    small = totals["band"].isin(scored.small_bands(view.by))
     if view.across is None or view.across == view.by:
         bars = results.pooled_estimates(totals, small, MOST_BARS)
         chart = one_way_chart(words, f"By {name}", name, bars, scored.models, prior)
@@ -110,17 +110,10 @@ def pinned_view(whole: Results, results: Results, scored: Scored, pin: Pin) -> P
     return PinnedView(place, comment, replace(section, title=f"Pinned: {place}", blocks=[comment, *blocks]))
 
 
-def _small_bands(scored: Scored, j: int) -> list[int]:
-    if scored.layout.bandings[j].kind != "levels":
-        return []
-    policies = scored.policies(j)
-    return list(policies.index[policies < scored.layout.least_policies])
-
-
 def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
     cells = results.estimates(scored.totals(by, across))
     for j in (by, across):
-        cells = cells[~cells[f"band_{j}"].isin(_small_bands(scored, j))]
+        cells = cells[~cells[f"band_{j}"].isin(scored.small_bands(j))]
     if cells.empty:
         return f"No level here is held by {LEAST_POLICIES} policies, so the two columns are not crossed."
     x, y = (sorted(cells.groupby(f"band_{j}")["exposure"].sum().nlargest(MOST_CELLS).index) for j in (by, across))
@@ -129,7 +122,7 @@ def _heat_map(results: Results, scored: Scored, by: int, across: int) -> Block:
         for row in cells.to_dict("records")
     ]
     # A cell's colour would otherwise shout on a claim or two.
-    cells["ae"] = cells["ae"].where(cells["expected"] >= 5 * results.claim_size)
+    cells["ae"] = cells["ae"].where(cells["expected"] >= LEAST_EXPECTED * results.claim_size)
 
     def grid(name: str) -> pd.DataFrame:
         return cells.pivot(index=f"band_{across}", columns=f"band_{by}", values=name).reindex(index=y, columns=x)

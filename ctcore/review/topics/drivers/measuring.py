@@ -13,7 +13,7 @@ from ctcore.review.topics.drivers.tables import DriverTables
 
 MOST_POINTS = 24
 MOST_ROWS = 100_000  # for permutation importance
-SHAP_ROWS = 150
+SHAP_ROWS, DEPENDENCE_ROWS = 150, 400
 
 
 def measure_drivers(model: ModelUnderReview) -> DriverTables | None:
@@ -59,16 +59,9 @@ def permutation_importance(
         shuffled = frame.copy(deep=False)
         shuffled[name] = frame[name].array.take(order)
         rise = family.deviance(claims, exposure, predict(shuffled)) - before
-        half = Z95 * rise.std() / np.sqrt(len(rise))
-        rows.append(
-            {
-                "factor": name,
-                "permutation": rise.mean(),
-                "permutation_low": rise.mean() - half,
-                "permutation_high": rise.mean() + half,
-            }
-        )
-    return pd.DataFrame(rows)
+        mean, half = rise.mean(), Z95 * rise.std() / np.sqrt(len(rise))
+        rows.append([name, mean, mean - half, mean + half])
+    return pd.DataFrame(rows, columns=["factor", "permutation", "permutation_low", "permutation_high"])
 
 
 def relativities(
@@ -76,12 +69,9 @@ def relativities(
     frame: pd.DataFrame,
     factors: list[str],
     exposure: Floats,
-    policies: int = 400,
 ) -> pd.DataFrame:
-    """Measure partial dependence: the mean price of a sample of policies if all had each value, over their mean
-    price as they are.
-    """
-    sample = frame.sample(min(policies, len(frame)), random_state=0)
+    """Measure partial dependence: a sample's mean price if all had each value, over its mean price as it is."""
+    sample = frame.sample(min(DEPENDENCE_ROWS, len(frame)), random_state=0)
     as_they_are = predict_members(sample).mean(0)
     tables = []
     for name in factors:

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ctcore.review.exhibits import points, with_ends
 from ctcore.review.results import Results
-from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
+from ctcore.review.sections import Block, Chart, Columns, Section, Table
 from ctcore.review.topics.drivers.presenting import pooled_tables
 from ctcore.review.topics.drivers.tables import RelativityTables
 from ctcore.wording import listed, with_interval
@@ -42,11 +43,9 @@ def from_the_tariff(results: Results) -> Section:
         )
     shown = moves.head(MOST_SHOWN)
     largest = listed((f"{row['segment']} ({row['move']:+.0%})" for row in shown.head(3).to_dict("records")), 3)
-    series = Series(
-        "Move, with 95% interval", "price", "point", *(list(shown[f"move{end}"]) for end in ("", "_low", "_high"))
-    )
+    series = points("Move, with 95% interval", "price", shown, "move")
     columns: Columns = {"segment": ("Where", "text"), "exposure": (results.words.exposure_heading, "count")}
-    columns |= {"move": ("Move", "change"), "move_low": ("95% from", "change"), "move_high": ("95% to", "change")}
+    columns |= with_ends("move", "Move", "change")
     columns["credibility"] = ("Credibility (Z)", "2")
     blocks: list[Block] = [
         f"{overall} Beyond that, the moves that matter most are {largest}.",

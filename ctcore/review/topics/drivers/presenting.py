@@ -13,7 +13,7 @@ from ctcore.families import LOG
 from ctcore.models.manual.factors import Standardiser
 from ctcore.responses.parts import Part
 from ctcore.review import disclosure
-from ctcore.review.exhibits import MOST_BARS
+from ctcore.review.exhibits import MOST_BARS, with_ends
 from ctcore.review.paper import RegisterEntry
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
@@ -60,11 +60,7 @@ def importance(results: Results) -> Section:
         "attention": ("Attention", "3"),
         "shap": words.rate_column("Mean SHAP size"),
     }
-    columns |= {
-        "permutation": ("Deviance rise if shuffled", "3"),
-        "permutation_low": ("95% from", "3"),
-        "permutation_high": ("95% to", "3"),
-    }
+    columns |= with_ends("permutation", "Deviance rise if shuffled", "3")
     blocks: list[Block] = [
         finding,
         Chart(
@@ -127,13 +123,11 @@ def relativities(results: Results, factors: list[str] | None = None) -> Section:
     """Write the section of relativities: the model's own tables where it has them, or else its partial dependence."""
     tables, repriced = pooled_tables(results), results.find(DriverTables)
     blocks: list[Block] = []
-    notes, is_multiplied = [], results.response.link == LOG
+    notes = []
     for name in factors or dict.fromkeys([*results.factor_columns, *tables]):
         if name in tables:
             blocks += own_table(results, name, tables[name])
-            notes.append(
-                _ON_TARIFF if results.layout.tariff else _MODELS_TABLES if is_multiplied else _of_odds(results)
-            )
+            notes.append(_what_tables_multiply(results))
             if len(results.layout.terms) > 1:
                 notes.append(_BLENDED)
         elif repriced:
@@ -143,7 +137,11 @@ def relativities(results: Results, factors: list[str] | None = None) -> Section:
     return Section("Relativities", [note, *blocks] if blocks else [])
 
 
-def _of_odds(results: Results) -> str:
+def _what_tables_multiply(results: Results) -> str:
+    if results.layout.tariff:
+        return _ON_TARIFF
+    if results.response.link == LOG:
+        return _MODELS_TABLES
     return (
         f"These are the model's own tables: each relativity multiplies the odds of a {results.words.noun}. Z is the "
         "credibility of a value's own experience."
@@ -186,14 +184,14 @@ def own_table(results: Results, name: str, table: pd.DataFrame, title: str = "")
     }
     title = title or f"Relativity by {name}"
     if table["exposure"].isna().all():  # a two-way table
-        clearest = table.loc[
-            (np.log(table["relativity"]) / np.log(table["upper"] / table["lower"])).abs().nlargest(12).index
-        ]
+        clarity = (np.log(table["relativity"]) / np.log(table["upper"] / table["lower"])).abs()
+        clearest = table.loc[clarity.nlargest(12).index]
         return [Table.of(f"{title}: the clearest entries", clearest, columns)]
     curve = table.dropna(subset="value")
     is_curve = len(curve) > 2
-    drawn = curve if is_curve else table[table["exposure"] > 0].nlargest(MOST_BARS, "exposure")
-    drawn = drawn if is_curve else drawn.sort_values("level", key=natsort_keygen())
+    drawn = curve
+    if not is_curve:
+        drawn = table[table["exposure"] > 0].nlargest(MOST_BARS, "exposure").sort_values("level", key=natsort_keygen())
     values, low, high = (list(drawn[column]) for column in ("relativity", "lower", "upper"))
     series = Series("Relativity, with 95% interval", "price", "line" if is_curve else "point", values, low, high)
     # A cost model's tables all hold the book's exposure, those of severity too.

@@ -17,8 +17,8 @@ def _groups(results: Results) -> Ruling:
         wide = table[(table["gap"].abs() > limit) & (table["expected"] >= LEAST_EXPECTED * results.claim_size)]
         for _, row in wide[(wide["gap_low"] > 0) | (wide["gap_high"] < 0)].iterrows():
             gaps.append(f"{results.label(j, row['band'])} at {with_interval(row, 'gap', 'change')}")
-        sure = table["gap_high"] - table["gap_low"] <= 4 * limit
-        thin += [results.label(j, band) for band in table.loc[~sure, "band"]] if len(table) else [results.name(j)]
+        is_narrow = table["gap_high"] - table["gap_low"] <= 4 * limit
+        thin += [results.label(j, band) for band in table.loc[~is_narrow, "band"]] if len(table) else [results.name(j)]
     if gaps:
         return "amber", f"Look into the A/E gap for {listed(gaps, 3)}."
     if thin:

@@ -49,9 +49,11 @@ def proxy_strength(rows: pd.DataFrame, layout: Layout, j: int) -> pd.DataFrame:
     rows = rows.sample(min(len(rows), MOST_ROWS), random_state=0)
     counts, third = rows[f"band_{j}"].value_counts(), pd.factorize(rows["policy"])[0] % 3
     areas, weights = [], []
-    for group in counts.index[: MOST_GROUPS if len(counts) > 2 else 1] if factors else ():
+    groups = counts.index[: MOST_GROUPS if len(counts) > 2 else 1]  # of two, each is told as well as the other
+    for group in groups if factors else ():
         member = rows[f"band_{j}"] == group
-        if min(min(member[third == part].sum(), (~member)[third == part].sum()) for part in range(3)) < LEAST_ROWS / 3:
+        sizes = [side[third == part].sum() for side in (member, ~member) for part in range(3)]
+        if min(sizes) < LEAST_ROWS / 3:
             continue
         # One third learns each band's share of the group, the next learns to combine them, and the last is the test.
         shares = pd.DataFrame(

@@ -1,7 +1,5 @@
 """Shows outcomes by audit-only group, and how far the factors stand in for each."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -13,7 +11,7 @@ from ctcore.review.sections import Block, Columns, Section, Table
 from ctcore.review.topics.groups.tables import GroupTables
 from ctcore.wording import capitalised, counted, shown, with_interval
 
-STRONG_PROXY = 0.8  # area under the ROC curve
+PARTIAL_PROXY, STRONG_PROXY = 0.6, 0.8  # areas under the ROC curve
 
 
 def every_group(results: Results, j: int) -> pd.DataFrame:
@@ -41,7 +39,8 @@ def group_outcomes(results: Results) -> Section:
     """Write the section on outcomes by each audit-only column."""
     if not results.has(GroupTables):
         return Section("Group outcomes", [])
-    audited, in_force = results.layout.in_role("audit"), results.layout.rivals_in("in force")[:1]
+    audited, in_force = results.layout.in_role("audit"), results.layout.in_force
+    models = ["price", in_force.id] if in_force else ["price"]
     blocks: list[Block] = ["\n\n".join(who_pays_more(results, j) for j in audited)]
     for j in audited:
         name, table = results.name(j), _with_rival_gap(results, j)
@@ -53,10 +52,10 @@ def group_outcomes(results: Results) -> Section:
         }
         columns |= {"gap": ("Gap", "change"), "gap_low": ("Gap from", "change"), "gap_high": ("Gap to", "change")}
         if in_force:
-            columns["rival_gap"] = (f"Gap under {in_force[0].phrase}", "change")
-        bars, models = table.nlargest(MOST_BARS, "exposure").sort_index(), ["price", *(rival.id for rival in in_force)]
-        chart = one_way_chart(results.words, f"Outcomes by {name}", name, bars, models)
-        blocks += [replace(chart, ordered=results.is_ordered(j)), Table.of(f"Outcomes by {name}", table, columns)]
+            columns["rival_gap"] = (f"Gap under {in_force.phrase}", "change")
+        bars = table.nlargest(MOST_BARS, "exposure").sort_index()
+        chart = one_way_chart(results.words, f"Outcomes by {name}", name, bars, models, ordered=results.is_ordered(j))
+        blocks += [chart, Table.of(f"Outcomes by {name}", table, columns)]
         if hidden := len(every_group(results, j)) - len(table):
             blocks.append(f"Not shown: {counted(hidden, 'group')} of under {results.thresholds.least_group} policies.")
         blocks += _proxies(results, j)
@@ -84,7 +83,7 @@ def who_pays_more(results: Results, j: int) -> str:
             finding += f" Of {len(table)} groups, one can stand out by chance."
     else:
         finding = f"By {results.name(j)}, no group is clearly overcharged. The nearest is {label}, and {gap}"
-    for rival in results.layout.rivals_in("in force")[:1]:
+    if rival := results.layout.in_force:
         if (1 + row["gap_high"]) * row["rival_shift"] < 1:
             verb = "overcharges it too" if is_clear else "does overcharge it"
         else:
@@ -96,7 +95,7 @@ def who_pays_more(results: Results, j: int) -> str:
 def _with_rival_gap(results: Results, j: int) -> pd.DataFrame:
     """Add each group's gap under the rival in force. The claims are the same, so only its share of prices differs."""
     table, every = large_groups(results, j), every_group(results, j)
-    for rival in results.layout.rivals_in("in force")[:1]:
+    if rival := results.layout.in_force:
         ours, theirs = (every[model] * every["exposure"] for model in ("price", rival.id))
         shift = (ours / (ours.sum() - ours)) / (theirs / (theirs.sum() - theirs))
         table = table.assign(rival_gap=(1 + table["gap"]) * shift[table.index] - 1, rival_shift=shift[table.index])
@@ -109,13 +108,11 @@ def _proxies(results: Results, j: int) -> list[Block]:
         return [f"Whether the factors stand in for {name} was not tested: there are too few rows, or no factors."]
     together = table.loc[table["factor"] < 0, "auc"].iloc[0]
     single = table[table["factor"] >= 0].sort_values("auc", ascending=False)
-    strength = (
-        "largely reveal" if together >= STRONG_PROXY else "partly reveal" if together >= 0.6 else "reveal little of"
-    )
-    rows = [
-        ["All factors together", together],
-        *([results.name(k), auc] for k, auc in single[["factor", "auc"]].to_numpy()),
-    ]
+    strength = "reveal little of"
+    if together >= PARTIAL_PROXY:
+        strength = "largely reveal" if together >= STRONG_PROXY else "partly reveal"
+    rows = [["All factors together", together]]
+    rows += [[results.name(k), auc] for k, auc in single[["factor", "auc"]].to_numpy()]
     return [
         f"Together the factors {strength} {name}, scoring {together:.2f} where 0.5 is chance and 1 is certainty. The "
         f"strongest single proxy is {rows[1][0]} ({rows[1][1]:.2f}).",

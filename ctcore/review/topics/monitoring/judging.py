@@ -91,20 +91,16 @@ def overall(
 ) -> tuple[Advice, Verdict]:
     """Advise on all the periods that stand together, unless a recent one gives graver advice alone."""
     whole, gravest = in_all(periods, combined.approval, layout.family), _deciding(periods)
-    span = (
-        period_name(gravest)
-        if len(periods) == 1
-        else f"all {len(periods)} periods together ({listed(periods['period'], 6)})"
-    )
+    span = period_name(gravest)
+    if len(periods) > 1:
+        span = f"all {len(periods)} periods together ({listed(periods['period'], 6)})"
     advice: Advice = "rebase" if _is_off(whole, layout, thresholds, LEVEL_IN_ALL) else "keep"
     finding = f"In {span}, {_level(whole, layout, thresholds, is_off=advice == 'rebase')}."
     if gravest["advice"] == "refit" or (gravest["advice"] == "rebase" and advice == "keep"):
         advice, alone = gravest["advice"], f"{period_name(gravest)}, {gravest['reason']}."
-        finding = (
-            f"In {span}, A/E is {with_interval(whole, 'ae', '2')}. But in {alone}"
-            if len(periods) > 1
-            else f"In {alone}"
-        )
+        finding = f"In {alone}"
+        if len(periods) > 1:
+            finding = f"In {span}, A/E is {with_interval(whole, 'ae', '2')}. But in {alone}"
     statuses: dict[str, Status] = {"refit": "red", "rebase": "amber"}
     status = statuses.get(advice, "green" if _can_tell(whole, thresholds) else "grey")
     return advice, Verdict("advice", f"Advice: {advice}", status, finding)
@@ -127,15 +123,13 @@ def _advise(row: "pd.Series", layout: Layout, thresholds: Thresholds) -> tuple[A
     large = row["rows"] >= LEAST_ROWS
     if large and row["gini_change"] < -GINI_FALL * row["gini_change_error"]:
         reason = f"Gini has fallen by {-row['gini_change']:.3f}, beyond chance; {ae}"
-        if (fall := -row.get("in_force_change", 0)) > -row["gini_change"] / 2:
-            rival = layout.rivals_in("in force")[0]
-            reason += f". The Gini of {rival.phrase} has fallen by {fall:.3f} too, so first check the data"
+        fall = -row.get("in_force_change", 0)
+        if layout.in_force and fall > -row["gini_change"] / 2:
+            reason += f". The Gini of {layout.in_force.phrase} has fallen by {fall:.3f} too, so first check the data"
         return "refit", reason
     if row["least_segment_q"] <= SEGMENT_FALSE_DISCOVERY:
-        return (
-            "refit",
-            f"even after rebasing, the {layout.words.estimate} is wrong for {row['mispriced']}. Overall, {ae}",
-        )
+        wrong = f"the {layout.words.estimate} is wrong for {row['mispriced']}"
+        return "refit", f"even after rebasing, {wrong}. Overall, {ae}"
     if large and row["stability"] >= thresholds.stability_red:
         return "refit", f"the mix of {row['least_stable']} is no longer the one approved; {ae}"
     is_off = _is_off(row, layout, thresholds, LEVEL_IN_ONE)

@@ -94,11 +94,8 @@ def _by_factors(rows: pd.DataFrame) -> Floats:
 
 
 def _exposure_by_band(rows: pd.DataFrame, j: int, price_cuts: Floats) -> "pd.Series":
-    return (
-        rows["earned"]
-        .groupby(np.searchsorted(price_cuts, _by_factors(rows)) if j == PRICE else rows[f"band_{j}"])
-        .sum()
-    )
+    bands = np.searchsorted(price_cuts, _by_factors(rows)) if j == PRICE else rows[f"band_{j}"]
+    return rows["earned"].groupby(bands).sum()
 
 
 def _segment_ae(rows: pd.DataFrame, segment: tuple[int, ...], dispersion: float, layout: Layout) -> dict[str, float]:

@@ -19,9 +19,8 @@ def by_peril(
 ) -> pd.DataFrame:
     """Return `MonitoringTables.perils`.
 
-    `later` has each row's `row`, `policy`, `exposure` and `cost_<k>`. `known` is `Outcomes.as_known` for each part, by
-    row, and `claims` are restated. A peril with hardly a claim shows no scatter, so the whole's `dispersion` is its
-    least.
+    `later` has each row's `row`, `policy`, `exposure` and `cost_<k>`. `known` is `Outcomes.as_known` for each part,
+    and `claims` are restated. A peril with hardly a claim shows no scatter, so the whole's `dispersion` is its least.
     """
     assert layout.basis
     policy, claims, rows = pd.factorize(later["policy"])[0], claims[claims["row"].isin(later["row"])], []

@@ -8,7 +8,7 @@ from ctcore.analysis.layout import Layout
 from ctcore.analysis.segments import SEGMENT, distinct
 from ctcore.portfolio.summary import Summary
 from ctcore.review import exhibits
-from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table, Verdict
+from ctcore.review.sections import Block, Chart, Columns, Section, Table, Verdict
 from ctcore.review.thresholds import Thresholds
 from ctcore.review.topics.data import presenting as data
 from ctcore.review.topics.data.judging import on_import
@@ -59,8 +59,6 @@ def monitoring(
         "mix": (f"Expected {layout.words.measure}, from the mix of business", "change"),
         "ae": ("A/E", "2"),
         "gini": ("Gini", "3"),
-    }
-    change |= {
         "prior_weight": ("Mean P", "3"),
         "unseen": (f"{layout.words.volume.capitalize()} with an unseen value", "percent"),
     }
@@ -70,19 +68,10 @@ def monitoring(
     indices.insert(
         0, "", [f"The {layout.words.estimate}" if j == PRICE else column_name(layout, j) for j in indices.index]
     )
-    restated = "Claims not yet reported make the latest periods look better than they are."
-    if layout.units.exposure.is_offer:
-        restated = "That includes what the changes in price should do."
-    if layout.basis and not layout.basis.as_at:
-        restated = f"{layout.words.restated_as} {restated}".strip()
-    elif layout.basis:
-        restated = (
-            "Claims are capped, loaded and trended as in the review, and set against the share of their cost that "
-            "should be known by now. The intervals allow for the doubt about that."
-        )
     blocks: list[Block] = [
         f"By {period_in_a_sentence(latest['period'])}, the mix of business had moved the expected "
-        f"{layout.words.measure} by {shown(latest['mix'], 'change')} from the reviewed book's. {restated}",
+        f"{layout.words.measure} by {shown(latest['mix'], 'change')} from the reviewed book's. "
+        f"{_how_claims_are_counted(layout)}",
         _over_time(every, "ae", "A/E", (1, "As expected")),
         Table.of(
             "Advice by period",
@@ -106,9 +95,20 @@ def monitoring(
     )
 
 
+def _how_claims_are_counted(layout: Layout) -> str:
+    if layout.units.exposure.is_offer:
+        return "That includes what the changes in price should do."
+    if layout.basis and layout.basis.as_at:
+        return (
+            "Claims are capped, loaded and trended as in the review, and set against the share of their cost that "
+            "should be known by now. The intervals allow for the doubt about that."
+        )
+    unreported = "Claims not yet reported make the latest periods look better than they are."
+    return f"{layout.words.restated_as} {unreported}".strip()
+
+
 def _over_time(rows: pd.DataFrame, name: str, title: str, reference: tuple[float, str], of: str = "") -> Chart:
-    figures = (list(rows[name + end]) for end in ("", "_low", "_high"))
-    series = Series(f"{title}, with 95% interval", "actual", "point", *figures)
+    series = exhibits.points(f"{title}, with 95% interval", "actual", rows, name)
     heading = f"{title}{of} by period, with 95% intervals"
     return Chart(heading, list(rows["period"]), "", title, "2", [series], reference=reference)
 
@@ -143,15 +143,7 @@ def with_extracts(
             rows = f"{counted(learned, 'row')} ({learned / used.rows:.1%})"
             finding += f" Left out {rows} that the model learned from, or that are no later than those reviewed."
         verdicts.append(replace(verdict, title=f"{verdict.title} of {extract.name}", finding=finding))
-        blocks += [
-            data.steps_table(summary, f"From the files to {extract.name}"),
-            " ".join(
-                [
-                    *data.in_money(summary),
-                    data.sources(summary),
-                    *data.what_was_counted(summary),
-                    *data.mostly_missing(summary),
-                ]
-            ),
-        ]
+        sentences = [*data.money_totals(summary), data.sources(summary), *data.what_was_counted(summary)]
+        sentences += data.mostly_missing(summary)
+        blocks += [data.steps_table(summary, f"From the files to {extract.name}"), " ".join(sentences)]
     return replace(section, blocks=blocks, verdicts=verdicts)

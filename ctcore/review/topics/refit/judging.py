@@ -13,34 +13,32 @@ MOST_OUTSIDE = 0.05  # of exposure; the truth itself would be outside the interv
 
 
 def _refit(results: Results) -> Ruling:
-    tables = results.tables(RefitTables)
+    tables, words = results.tables(RefitTables), results.words
     moves, outside = named(results, tables.refit_segments), tables.refit_policies["outside"].iloc[0]
     beyond = moves[(moves["p"] < AMBER_P) & (moves["move"].abs() >= LEAST_MOVE)].sort_values("p", kind="stable")
     far = beyond[(beyond["p"] < RED_P) & (beyond["move"].abs() > results.thresholds.ae_green)]
     if len(beyond):
         status: Status = "red" if len(far) else "amber"
         worst = (far if len(far) else beyond).iloc[0]
-        where = (
-            f"every {results.words.estimate}"
-            if worst["column"] == WHOLE_BOOK
-            else f"{worst['segment']}, against the rest,"
-        )
+        where = f"{worst['segment']}, against the rest,"
+        if worst["column"] == WHOLE_BOOK:
+            where = f"every {words.estimate}"
         others = f", and {counted(len(beyond) - 1, 'other move')} went too far" if len(beyond) > 1 else ""
         return status, (
             f"The refit moved {where} by {worst['move']:+.1%} on average, where chance allows about "
-            f"{worst['allowed']:.1%}{others}. The holdout's {results.words.events} seem to differ from the rest, and "
-            f"no test has seen the {results.words.estimate}s that they led to. Find out why, or ship the tested fit."
+            f"{worst['allowed']:.1%}{others}. The holdout's {words.events} seem to differ from the rest, and "
+            f"no test has seen the {words.estimate}s that they led to. Find out why, or ship the tested fit."
         )
     if outside > MOST_OUTSIDE:
         return "amber", (
-            f"For {outside:.0%} of {results.words.volume}, the refit's {results.words.estimate} is outside the tested "
+            f"For {outside:.0%} of {words.volume}, the refit's {words.estimate} is outside the tested "
             "fit's 95% interval, so the holdout's tests say less about it than they should. "
-            f"{results.words.reworded(typical_move(tables))}"
+            f"{words.reworded(typical_move(tables))}"
         )
     return "green", (
-        f"{results.words.reworded(typical_move(tables))} Neither the overall level nor any of "
+        f"{words.reworded(typical_move(tables))} Neither the overall level nor any of "
         f"{counted(len(moves) - 1, 'segment')} has a move, of {LEAST_MOVE:.0%} or more, that chance in the "
-        f"holdout's {results.words.events} cannot explain."
+        f"holdout's {words.events} cannot explain."
     )
 
 

@@ -12,10 +12,10 @@ from scipy import special
 
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.scored import Scored
+from ctcore.analysis.segments import LEAST_EXPECTED
 from ctcore.review.topics.refit.tables import WHOLE_BOOK, RefitTables
 
 MOST_ROWS = 200_000  # over which single policies' moves are summed up
-LEAST_CLAIMS = 5  # expected of a segment's learning rows, for its move to be tested
 
 
 def measure_refit(holdout: ScoredHoldout) -> RefitTables | None:
@@ -52,7 +52,7 @@ def _moves(refit: Scored, dispersion: float, *by: int, least_share: float = 0.0)
     expected = before[layout.estimate]
     share = totals(tested.within("holdout"), errors=False)[layout.estimate].reindex(before.index).fillna(0) / expected
     within, learned = layout.family.dispersion_within(before, dispersion), expected * (1 - share)
-    least = LEAST_CLAIMS * layout.family.claim_size(dispersion) if by else 0
+    least = LEAST_EXPECTED * layout.family.claim_size(dispersion) if by else 0
     variance = np.maximum(within / learned.where(learned >= least), before.get("price_error", 0) ** 2)
     table = {
         "exposure": before["exposure"],

@@ -55,7 +55,7 @@ def refit(results: Results) -> Section:
     source = f"each segment's volume of {results.words.events}"
     if results.layout.terms:
         source += ", the model's own intervals"
-    unchanged = ", before any rate changes" * results.response.sets_prices
+    unchanged = ", before any rate changes" if results.response.sets_prices else ""
     blocks: list[Block] = [
         f"{which_fit(results)} The refit has seen every {results.words.noun or 'claim'}, so only later experience can "
         "test it. The holdout speaks for it as far as the two fits agree.",

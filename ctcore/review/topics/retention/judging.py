@@ -12,13 +12,10 @@ def _price_variation(results: Results) -> Ruling:
     if sensitivity.verdict == "fixed":
         if observed is None or error is None:
             return "not tested", f"{finding} The offers cannot test it."
-        is_against = abs(observed - sensitivity.estimate) > Z95 * error
-        alone = f"The offers alone give {observed:.2f}, give or take {Z95 * error:.2f}"
-        return (
-            ("amber", f"{finding} {alone}, which is against it.")
-            if is_against
-            else ("not tested", f"{finding} {alone}.")
-        )
+        finding += f" The offers alone give {observed:.2f}, give or take {Z95 * error:.2f}"
+        if abs(observed - sensitivity.estimate) > Z95 * error:
+            return "amber", f"{finding}, which is against it."
+        return "not tested", f"{finding}."
     if sensitivity.verdict == "enough":
         return "green", finding
     # A default that no offer and no person stands behind must be accepted by name.

@@ -6,6 +6,7 @@ from ctcore.families import Z95
 from ctcore.models.retention.sensitivity import Sensitivity
 from ctcore.predictors.retention import PRICE_DIFFERENCES
 from ctcore.responses.retention import TakeUp
+from ctcore.review.exhibits import points, with_ends
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, KeyFigure, Section, Series, Table
 from ctcore.review.topics.retention.tables import SensitivityTables
@@ -35,7 +36,8 @@ def headline(results: Results) -> list[str]:
 
     def number(row: Any) -> str:
         low, high = sorted([abs(row["lower"]), abs(row["upper"])])
-        return f"{abs(row['effect']):,.0f}" + f" (95% range {low:,.0f} to {high:,.0f})" * bool(sensitivity.sd)
+        spans = f" (95% range {low:,.0f} to {high:,.0f})" if sensitivity.sd else ""
+        return f"{abs(row['effect']):,.0f}{spans}"
 
     before, after = (rise[name] / rise["offers"] for name in ("kept_before", "kept"))
     moves = (
@@ -87,12 +89,7 @@ def charts(results: Results) -> list[Chart]:
     series = [
         Series("The same customers, at each price", "series 1", "line", list(bands["like_for_like"])),
         Series("Model, for those who got that price", "price", "line", list(bands["modelled"])),
-        Series(
-            "Actual, with 95% interval",
-            "actual",
-            "point",
-            *(list(bands[f"actual{end}"]) for end in ("", "_low", "_high")),
-        ),
+        points("Actual, with 95% interval", "actual", bands, "actual"),
     ]
     title = f"{name} by price {against}"
     return [Chart(title, list(bands["change"]), f"Price {against}", name, "percent", series, x_style="change")]
@@ -117,9 +114,7 @@ def price_sensitivity(results: Results) -> Section:
     by_band: Columns = {
         "change": ("Mean price change", "change"),
         "offers": (words.exposure_heading, "count"),
-        "actual": ("Actual", "percent"),
-        "actual_low": ("95% from", "percent"),
-        "actual_high": ("95% to", "percent"),
+        **with_ends("actual", "Actual", "percent"),
         "modelled": ("Model", "percent"),
         "like_for_like": ("The same customers", "percent"),
     }
@@ -132,7 +127,7 @@ def price_sensitivity(results: Results) -> Section:
         "largest rises. Only the line for the same customers shows what a change in price does.",
         Table.of("By band of price change", tables.take_up_by_price, by_band, detail=True),
     ]
-    return Section(TITLE, blocks, caption=f"All rows{', by the refit' * results.layout.has_refit}.")
+    return Section(TITLE, blocks, caption=results.all_rows_caption)
 
 
 def _parts(sensitivity: Sensitivity, offers: str) -> list[list[str]]:

@@ -93,7 +93,7 @@ def _outcome(rival: Rival, results: Results, row: Any) -> Ruling:
 
 def _applies(rival: Rival, layout: Layout) -> bool:
     """Keep the check against each rival that a review has, and against each usual one, to say that it lacks it."""
-    usual = (GBM, GLM) if layout.rivals_in("in force") or not layout.response.sets_prices else (INCUMBENT, GBM, GLM)
+    usual = (GBM, GLM) if layout.in_force or not layout.response.sets_prices else (INCUMBENT, GBM, GLM)
     return rival.id in layout.rivals or (rival in usual and not layout.part)
 
 

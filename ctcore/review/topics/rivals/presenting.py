@@ -4,7 +4,7 @@ import pandas as pd
 
 from ctcore.analysis.performance import LEAST_CLAIMS
 from ctcore.analysis.rivals import RIVALS, Rival, title_of
-from ctcore.review.exhibits import coarse_style, observed, without_slivers
+from ctcore.review.exhibits import coarse_style, observed, with_ends, without_slivers
 from ctcore.review.results import Results
 from ctcore.review.sections import Block, Chart, Columns, Section, Series, Table
 from ctcore.review.topics.accuracy import level
@@ -20,19 +20,10 @@ def challengers(results: Results) -> Section:
         return Section(TITLE, [few], caption=results.holdout_caption)
     tables, overall = results.tables(LiftTables), level.model_scores(results)
     overall["name"] = overall.index.map(title_of)
-    scores: Columns = {
-        "name": ("Model", "text"),
-        "deviance": ("Deviance", "3"),
-        "ae": ("A/E", "3"),
-    }
-    scores |= {"gini": ("Gini", "3"), "gini_low": ("95% from", "3"), "gini_high": ("95% to", "3")}
-    leads: Columns = {"name": ("Against", "text")}
-    for measure, title in (("deviance_lead", "Deviance lead"), ("gini_lead", "Gini lead")):
-        leads |= {
-            measure: (title, "signed"),
-            f"{measure}_low": ("95% from", "signed"),
-            f"{measure}_high": ("95% to", "signed"),
-        }
+    scores: Columns = {"name": ("Model", "text"), "deviance": ("Deviance", "3"), "ae": ("A/E", "3")}
+    scores |= with_ends("gini", "Gini", "3")
+    leads: Columns = {"name": ("Against", "text"), **with_ends("deviance_lead", "Deviance lead", "signed")}
+    leads |= with_ends("gini_lead", "Gini lead", "signed")
     lorenz = tables.lorenz
     curves = [
         Series(title_of(name), name, "line", list(lorenz[name]))
