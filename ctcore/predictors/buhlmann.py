@@ -184,7 +184,7 @@ class BuhlmannPredictor(Transformer, Tabulated):
         )
         table["z"] = table["name"].map(self.model.factor_credibility(policy).iloc[0])
         table["attention"] = [explained.get(f"attention_{name}") for name in table["name"]]
-        notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
+        notes = ["Each step is what its multiplier adds to the price so far. The steps add up to the price exactly."]
         for factor, unseen, rows in zip(
             self.model.manual.factors,
             self.unseen(policy).iloc[0],

@@ -237,7 +237,7 @@ class CostPredictor(Trainable, Tabulated, Exportable, Composite):
         steps = pd.DataFrame({"name": list(reached), "effect": np.diff(prices)})
         steps["multiplier"] = np.divide(prices[1:], prices[:-1], out=np.ones(len(steps)), where=prices[:-1] > 0)
         steps["attention"] = steps["name"].map(dict(zip(self.model.factors, attention, strict=True)))
-        notes = ["Each step multiplies the one before, so the steps add up to the price exactly."]
+        notes = ["Each step is what its multiplier adds to the price so far. The steps add up to the price exactly."]
         if self.model.tariff:
             notes.append("The prior is this policy's current tariff, scaled to cost, which a what-if does not change.")
         if unseen := [name for name, is_unseen in self.unseen(policy).iloc[0].items() if is_unseen]:

@@ -2,13 +2,11 @@
 
 import base64
 import json
-import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import jinja2
-import numpy as np
 import typst
 
 from ctcore.errors import InputError
@@ -19,12 +17,11 @@ from ctcore.render.pictures import picture
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
 from ctcore.review.documents.edition import Document, Format
+from ctcore.review.documents.paging import column_widths
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table
 from ctcore.wording import day, listed
 
 MOST_PRINTED_ROWS = 240  # enough for every band of a number
-# In letters of a table's type: the page's width, a cell's padding, one bold letter, and a word that may be broken.
-PAGE_WIDTH, PADDING, BOLD, LONGEST_WORD = 104, 2, 1.1, 20
 
 
 def render(document: Document, form: Format) -> bytes:
@@ -73,13 +70,14 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
             return {"kind": "chart", "title": part.title, "picture": draw(part)}
         rows = part.cells()
         cut = not details and len(rows) > MOST_PRINTED_ROWS and any(style != "text" for _, style in part.columns)
-        title, (widths, scale) = part.title, _widths([heading for heading, _ in part.columns], rows)
+        title, headings = part.title, [heading for heading, _ in part.columns]
+        widths, scale = column_widths(headings, rows)
         if cut:
             title += f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)"
         return {
             "kind": "table",
             "title": title,
-            "headings": [heading for heading, _ in part.columns],
+            "headings": headings,
             "numeric": [style != "text" for _, style in part.columns],
             "widths": widths,
             "scale": scale,
@@ -111,20 +109,3 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
         "front": list(map(section, document.front)),
         "sections": list(map(section, document.sections)),
     }
-
-
-def _widths(headings: list[str], rows: list[list[str]]) -> tuple[list[float], float]:
-    """Return each column's relative width, and the scale of the type, which shrinks if the words cannot otherwise fit.
-
-    A column first gets room for its longest word. What is left goes to long text, which can wrap.
-    """
-    needed, wanted = np.zeros((2, len(headings)))
-    for place, heading in enumerate(headings):
-        cells = [row[place] for row in rows]
-        in_heading = max(map(len, re.split(r"\s|(?<=-)", heading)))
-        in_cells = max((len(word) for cell in cells for word in cell.split()), default=0)
-        needed[place] = PADDING + min(max(BOLD * in_heading, in_cells), LONGEST_WORD)
-        longest = min(90, max([7, len(heading) // 2, *map(len, cells)]))
-        wanted[place] = max(needed[place], PADDING + min(longest, 24) + max(0, longest - 24) / 3)
-    spare = np.clip((PAGE_WIDTH - needed.sum()) / max((wanted - needed).sum(), 1), 0, 1)
-    return (needed + spare * (wanted - needed)).tolist(), min(1.0, float(PAGE_WIDTH / max(needed.sum(), 1)))

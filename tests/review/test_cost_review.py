@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pypdf
 import pytest
 from helpers import approve, ctcore, submit
 
@@ -22,9 +23,12 @@ from ctcore.portfolio.synthetic import NEW_MAKE
 from ctcore.predictors.predictor import Quoting
 from ctcore.pricing import changes as kinds
 from ctcore.recipes import Recipe
-from ctcore.review.documents import scorecard, support
+from ctcore.render import documents
+from ctcore.review import registry
+from ctcore.review.documents import committee_paper, scorecard, support
 from ctcore.review.paper import Paper, Target
 from ctcore.review.registry import verdicts
+from ctcore.review.sections import Chart, Section, Series, Table
 from ctcore.review.topics.accuracy import perils
 from ctcore.review.topics.accuracy.judging import BY_PERIL, OVERALL_AE
 from ctcore.review.topics.accuracy.tables import PerilTables
@@ -36,7 +40,7 @@ from ctcore.review.topics.comparison import presenting as comparison
 from ctcore.review.topics.credibility.side_by_side import side_by_side
 from ctcore.workflows import tasks
 from ctcore.workflows.data import demo, portfolios
-from ctcore.workflows.documents import bundles
+from ctcore.workflows.documents import bundles, editions
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import monitoring, signing
 from ctcore.workflows.modelling import assessing, bases, plans, training
@@ -212,6 +216,27 @@ def test_documents_have_every_change_in_full_and_no_single_policy(proposal):
     printed = [row[0] for row in edition.sections["paper: changes"].blocks[0].rows]
     assert all(cell.startswith(change) for cell, change in zip(printed, changes, strict=True))
     assert {"A/E", "Gini", "P"} <= {row[0] for row in paper.sections[-1].blocks[0].rows}
+
+
+def test_a_long_paper_keeps_to_eight_pages_by_leaving_out_exhibits_and_nothing_else(proposal, monkeypatch, no_charts):
+    table = Table.of_text("A table", ["Row", "Words"], [["Row", "Words " * 25]] * 10)
+    chart = Chart("A chart", ["a", "b"], "", "", "2", [Series("", "price", "line", [1, 2])])
+    long = Section("Long", [f"Finding {k}. {'Words ' * 90}".strip() for k in range(4)] + [table, chart])
+    for topic in ("lapses", "history"):
+        monkeypatch.setattr(f"ctcore.review.topics.{topic}.presenting.for_the_committee", lambda _: long)
+    red = [replace(check, judge=lambda _: ("red", "Words " * 90), exhibits=None) for check in registry.checks()]
+    monkeypatch.setattr(registry, "checks", lambda: red)
+
+    def printed():
+        paper = editions.compose(proposal.workspace, proposal.review).document("pack")
+        pages = pypdf.PdfReader(io.BytesIO(documents.render(paper, "pdf"))).pages
+        words = [(s.verdicts, [block for block in s.blocks if isinstance(block, str)]) for s in paper.sections]
+        return next(k for k, page in enumerate(pages, 1) if "Minute and signatures" in page.extract_text()), words
+
+    minute_on, words = printed()
+    monkeypatch.setattr(committee_paper, "MOST_PAGES", 100)
+    minute_on_if_whole, every_word = printed()
+    assert 7 <= minute_on <= 8 < minute_on_if_whole and words == every_word
 
 
 def test_each_money_check_can_fail(fitted):

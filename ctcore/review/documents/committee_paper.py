@@ -1,14 +1,15 @@
-"""The committee paper: at most eight pages before the minute, or ten for cost, unless people write more."""
+"""The committee paper: at most eight pages before the minute, unless people write more."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ctcore.families import LOG
 from ctcore.responses.retention import TakeUp
-from ctcore.review.documents import scorecard, support
+from ctcore.review.documents import paging, scorecard, support
 from ctcore.review.documents.brevity import ROWS, Verbatim, brief, clipped
 from ctcore.review.documents.glossary import glossary
 from ctcore.review.documents.method import summary
@@ -25,7 +26,6 @@ from ctcore.review.topics.history import presenting as history
 from ctcore.review.topics.impact import presenting as impact
 from ctcore.review.topics.impact.tables import ImpactTables
 from ctcore.review.topics.lapses import presenting as lapses
-from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import presenting as proposal
 from ctcore.review.topics.rates import rate_tables, short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
@@ -33,9 +33,25 @@ from ctcore.review.topics.refit import presenting as refit
 from ctcore.review.topics.retention import presenting as retention
 from ctcore.wording import counted, listed
 
+MOST_PAGES = 7.9  # as estimated, which leaves a margin
+# What a long paper gives up, in order: each is a section, and how many of its tables and charts stay.
+_CUTS = [
+    ("changes", 1),
+    ("relativities", 3),
+    ("judgements", 3),
+    ("history", 1),
+    ("who pays", 1),
+    ("relativities", 2),
+    ("judgements", 2),
+    ("lapses", 1),
+    ("relativities", 1),
+    ("who pays", 0),
+    ("history", 0),
+    ("relativities", 0),
+]
+_MORE_EXHIBITS = "The model documentation has more exhibits."
+_EVERY_TABLE = "The model documentation has every factor's table."
 MOST_CHARTS = 4  # of relativities
-# In characters: the most that the first page can say beside a chart, and the room that a paragraph's end takes.
-ROOM_FOR_A_CHART, PARAGRAPH_END = 2700, 90
 MOST_NOTES = 3  # conditions, or pinned views
 LEAST_SHARE = 0.005  # of exposure, for a value to be quoted as a factor's extreme
 _OVERALL = ("target ratio", "target change", "build-up", "target after lapses", "lapses", "limits")  # kinds of change
@@ -59,13 +75,9 @@ def first_page(submission: Submission) -> dict[str, Section]:
         "support": Section("What the evidence supports", [*supported]),
     }
     page = {name: brief(section) for name, section in sections.items()}
-    blocks = [block for section in page.values() for block in section.blocks]
-    texts = [
-        text for block in blocks for text in ([row[0] for row in block.rows] if isinstance(block, Table) else [block])
-    ]
-    if sum(len(str(text)) + PARAGRAPH_END for text in texts) <= ROOM_FOR_A_CHART:
-        page["support"].blocks.extend([c for c in scorecard.charts(results) if c not in retention.charts(results)][:1])
-    return page
+    charts = [chart for chart in scorecard.charts(results) if chart not in retention.charts(results)]
+    with_chart = page | {"support": replace(page["support"], blocks=[*page["support"].blocks, *charts[:1]])}
+    return with_chart if paging.pages(with_chart.values()) <= 1 else page
 
 
 def body(submission: Submission, first: dict[str, Section]) -> dict[str, Section]:
@@ -85,7 +97,22 @@ def body(submission: Submission, first: dict[str, Section]) -> dict[str, Section
         "judgements": _judgements(results, with_chart=not any(isinstance(b, Chart) for b in first["support"].blocks)),
         "pins": _pins(submission),
     }
-    return {f"paper: {name}": brief(section) for name, section in sections.items()}
+    sections = {name: brief(section) for name, section in sections.items()}
+    for name, kept in _CUTS:
+        if paging.pages(first.values(), sections.values()) <= MOST_PAGES:
+            break
+        sections[name] = _with_fewer_exhibits(sections[name], kept)
+    return {f"paper: {name}": section for name, section in sections.items()}
+
+
+def _with_fewer_exhibits(section: Section, kept: int) -> Section:
+    """Keep a section's words and its first few exhibits. The documentation has the others."""
+    dropped = [place for place, block in enumerate(section.blocks) if not isinstance(block, str)][kept:]
+    if not dropped:
+        return section
+    caption = f"{section.caption.removesuffix(_MORE_EXHIBITS).strip()} {_MORE_EXHIBITS}".strip()
+    blocks = [block for place, block in enumerate(section.blocks) if place not in dropped]
+    return replace(section, blocks=blocks, caption=caption)
 
 
 def terms(results: Results, sections: Iterable[Section]) -> Section:
@@ -189,21 +216,18 @@ def _changes(results: Results, proposed: ProposalTables, kinds: list[str]) -> Se
 
 def _judgements(results: Results, *, with_chart: bool) -> Section:
     blocks, basis = sensitivity.effects(results), results.layout.basis
-    if blocks and with_chart:
-        blocks += scorecard.way_to_the_answer(results)
-    if blocks and basis and basis.outlook:
-        blocks += [judgements.by_peril(basis), judgements.found_in_time(basis), cross_checks.back_test(results)[0]]
+    if blocks:
+        charts = scorecard.way_to_the_answer(results) if with_chart else []
+        if basis and basis.outlook:
+            back_test = cross_checks.back_test(results)[0]
+            blocks += [judgements.found_in_time(basis), *charts, judgements.by_peril(basis), back_test]
+        else:
+            blocks += charts
     return Section("Each judgement, and its effect", blocks, caption="All rows.")
 
 
 def _common(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["exposure"] >= LEAST_SHARE * table["exposure"].sum()]
-
-
-def _charted(shown: int, every: int) -> str:
-    return (
-        f"The charts show {shown} of {every} factors. The model documentation has every table." if shown < every else ""
-    )
 
 
 def _proposed(results: Results, proposed: ProposalTables) -> Section:
@@ -225,20 +249,18 @@ def _proposed(results: Results, proposed: ProposalTables) -> Section:
     charted = sorted(
         (name for name in order if len(tables[name]) > 1), key=lambda name: not tables[name]["changed"].any()
     )
-    # The chart of lengths takes the room of one, and the section on lapses that of two and the histogram.
-    charted = charted[: MOST_CHARTS - (proposed.tariff_lengths is not None) - 2 * results.has(LapseTables)]
     moved = [name for name in order if size[name] > 0][:3]
     sentences = [
         f"The relativities move most from the {old} ones for {listed(moved)}." if moved else "",
         *rate_tables.how_current_is_known(proposed),
-        _charted(len(charted), len(tables)),
+        _EVERY_TABLE,
     ]
     blocks: list[Block] = [
         " ".join(filter(None, sentences)),
         Table.of_text(
             f"From {old} to proposed, {_EXTREMES}", ["Factor", "Rises most", "Falls most"], map(rows.__getitem__, order)
         ),
-        *(rate_tables.chart(results, tables[name], name) for name in charted),
+        *(rate_tables.chart(results, tables[name], name) for name in charted[:MOST_CHARTS]),
     ]
     return Section(f"{old.capitalize()} against proposed relativities", blocks, caption="All rows.")
 
@@ -264,26 +286,24 @@ def _fitted(results: Results) -> Section:
     leading = f"The factors that do most to {prior} are" if len(order) > 1 else f"The one factor behind {prior} is"
     multiplied = "it" if results.response.link == LOG else f"the odds of a {results.words.noun}"
     finding = f"{leading} {listed(order[:3])}. A relativity of 1.20 adds 20% to {multiplied}."
-    blocks: list[Block] = [f"{finding} {_charted(len(charts), len(order))}"]
+    blocks: list[Block] = [f"{finding} {_EVERY_TABLE}"]
     if results.layout.tariff:
         blocks += moves.from_the_tariff(results).blocks[:1]
     if tables := drivers.pooled_tables(results):
-        rows = []
-        for name in order:
-            if name in tables and len(ranked := _common(tables[name]).sort_values("relativity")):
-                ends = ranked.iloc[[0, -1]].to_dict("records")
-                quoted = [f"{end['relativity']:.2f} for {clipped(end['level'], 50)}" for end in ends]
-                if len(ranked) == 1:
-                    quoted = ["Too few common values to say"] * 2
-                elif np.ptp(ranked["relativity"]) < LEAST_MOVE:
-                    quoted = ["No effect"] * 2
-                rows.append([name, *quoted])
-        blocks.append(
-            Table.of_text(
-                results.words.reworded(f"Each factor's range, {_EXTREMES}"), ["Factor", "Lowest", "Highest"], rows
-            )
-        )
+        common = {name: _common(tables[name]) for name in order if name in tables}
+        rows = [[name, *_lowest_and_highest(table)] for name, table in common.items() if len(table)]
+        heading = results.words.reworded(f"Each factor's range, {_EXTREMES}")
+        blocks.append(Table.of_text(heading, ["Factor", "Lowest", "Highest"], rows))
     return Section(title, [*blocks, *charts])
+
+
+def _lowest_and_highest(table: pd.DataFrame) -> list[str]:
+    if len(table) == 1:
+        return ["Too few common values to say"] * 2
+    if np.ptp(table["relativity"]) < LEAST_MOVE:
+        return ["No effect"] * 2
+    ends = table.sort_values("relativity").iloc[[0, -1]].to_dict("records")
+    return [f"{end['relativity']:.2f} for {clipped(end['level'], 50)}" for end in ends]
 
 
 def _who_pays(results: Results) -> Section:
@@ -307,20 +327,17 @@ def _who_pays(results: Results) -> Section:
         ]
     blocks: list[Block] = [
         " ".join(sentences),
-        *([] if results.has(LapseTables) else [impact.histogram(results.words, tables)]),
         Table.of(
             "The segments that move most (they overlap)",
             pd.concat([up.head(4 if len(down) else 8), down.tail(4 if len(up) else 8)]),
             impact.SEGMENT_MOVES,
         ),
+        impact.histogram(results.words, tables),
     ]
+    if is_proposal:
+        return Section(title, blocks, caption=impact.renewal_caption(results))
     rows = "The refit's prices on all rows" if results.layout.has_refit else "Holdout data"
-    caption = (
-        impact.renewal_caption(results)
-        if is_proposal
-        else f"{rows}, at the same total as {against}: any overall change comes on top."
-    )
-    return Section(title, blocks, caption=caption)
+    return Section(title, blocks, caption=f"{rows}, at the same total as {against}: any overall change comes on top.")
 
 
 def _pins(submission: Submission) -> Section:

@@ -98,9 +98,8 @@ def where_to_look(results: Results) -> Section:
     """Write the section on mispriced segments and bold prices."""
     if not results.layout.has_segments:
         return Section("Where to look", [])
-    return Section(
-        "Where to look", [*_mispriced_blocks(results), *_bold_prices(results)], caption=results.holdout_caption
-    )
+    blocks = [*_mispriced_blocks(results), *_bold_prices(results)]
+    return Section("Where to look", blocks, caption=results.holdout_caption)
 
 
 def _mispriced_blocks(results: Results) -> list[Block]:
