@@ -34,6 +34,7 @@ class Layout(BaseModel, frozen=True):
     is_rerated: bool = False  # on adopted rates in force
     seen_holdout: list[str] = []  # those of `models` that may have learned from the holdout
     least_policies: int = LEAST_POLICIES  # that hold any level which a document names; a cell is enough alone
+    time: str | None = None  # the column of dates or periods, if the portfolio has one
     years: float | None = None  # that the portfolio spans, if it is dated and has a year or more
     # The model was refitted on all rows. Its holdout is scored by the tested fit, which `prior` and `terms` describe.
     has_refit: bool = False
@@ -105,6 +106,14 @@ class Layout(BaseModel, frozen=True):
     def numbers(self) -> list[int]:
         """Return the factors that are numbers."""
         return [j for j in self.in_role("factor") if self.bandings[j].kind == "numbers"]
+
+    @property
+    def trend_column(self) -> int | None:
+        """Return the time's `j`, if a trend can be tested on it: it is ordered, and nothing allows for it already."""
+        if self.basis and self.basis.as_at:
+            return None
+        ordered = (j for j in self.in_role("other") if self.bandings[j].kind != "levels")
+        return next((j for j in ordered if self.bandings[j].name == self.time), None)
 
     def in_role(self, role: Role) -> list[int]:
         """Return the columns that have a role."""

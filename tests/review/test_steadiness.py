@@ -25,7 +25,7 @@ ROWS, RATE = 30_000, 0.3
 def reviewed(tmp_path):
     """Review a book with these columns, by default for its average rate as a supplied column."""
 
-    def review(time=None, architecture="column", **columns):
+    def review(time=None, policy=None, architecture="column", **columns):
         is_column = architecture == "column"
         book = pd.DataFrame({"exposure": 1.0, "area": list("abc") * (ROWS // 3)} | columns)
         book.assign(model=book["claims"].sum() / book["exposure"].sum()).to_parquet(tmp_path / "book.parquet")
@@ -37,6 +37,7 @@ def reviewed(tmp_path):
             incumbent="model",
             incumbent_is="rate",
             time=time,
+            policy=policy,
         )
         portfolio = portfolios.import_files(workspace, tmp_path / "book.parquet", None, mapping)
         task = tasks.ReviewTask(
@@ -61,6 +62,15 @@ def test_a_trend_is_amber_and_sized_for_the_next_period(reviewed):
     assert short == pytest.approx(100 * (1.1**4 / np.mean(1.1**period) - 1), abs=5)
     level, trend, *_ = support.sentences(findings.results, findings.verdicts)
     assert "close to the claims overall" in level and trend.startswith("Frequency is rising")
+
+
+@pytest.mark.parametrize("rise", [1, 1.1])
+def test_a_trend_is_found_among_policies_that_come_back_however_much_their_risks_differ(reviewed, rise):
+    random, policy, period = np.random.default_rng(0), np.arange(ROWS) // 2, np.arange(ROWS) % 2 + 1
+    claims = random.poisson(RATE * random.gamma(0.05, 20, ROWS // 2)[policy] * rise**period)
+    findings = reviewed("period", "number", number=policy, period=period, claims=claims)
+    assert findings.results.dispersion > 8
+    assert ("is rising" in verdict(findings, "overall_ae").finding) == (rise > 1)
 
 
 def test_a_season_is_no_trend(reviewed):

@@ -290,6 +290,6 @@ def _for_portfolio(layout: Layout, model: Model, summary: Summary) -> Layout:
         seen.append(summary.in_force.as_rival)
     if summary.rival and summary.rival.may_have_seen_holdout:
         seen.append(OUTSIDE.id)
-    fields = {"is_rerated": summary.in_force is not None, "seen_holdout": seen}
+    fields = {"is_rerated": summary.in_force is not None, "seen_holdout": seen, "time": summary.schema.time}
     fields["challengers_saw_less"] = model.tested is not None and not layout.has_refit
     return layout.model_copy(update=fields | ({"least_policies": 1} if summary.rows_are_cells else {}))

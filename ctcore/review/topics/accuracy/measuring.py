@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ctcore.analysis import performance, segments
 from ctcore.analysis.evidence import stacked
 from ctcore.analysis.holdout import ScoredHoldout
 from ctcore.analysis.rivals import FITTED
+from ctcore.analysis.scored import Scored
 from ctcore.analysis.segments import LEAST_EXPECTED, LEAST_ROWS
 from ctcore.predictors.predictor import Composite
 from ctcore.pricing.changes import EarnedChange, standing
@@ -76,7 +78,20 @@ def measure_all_rows(holdout: ScoredHoldout) -> AllRowsTables:
             totals = every_row.by_segment(j)
             sums = totals[["band", "rows", "exposure", "claims", "scatter"]]
             tables.append(sums.assign(expected=totals[layout.estimate], column=j))
-    return AllRowsTables(stacked(tables))
+    time = layout.trend_column
+    return AllRowsTables(stacked(tables), None if time is None else _covariance_by_band(every_row, time))
+
+
+def _covariance_by_band(scored: Scored, j: int) -> pd.DataFrame:
+    """Return `AllRowsTables.period_covariance`. Expected claims are first rebased to the actual ones."""
+    estimate = scored.layout.estimate
+    rows = scored.sampled().rows(["policy", f"band_{j} AS band", "claims", f"exposure * {estimate} AS expected"])
+    residual = rows["claims"] - rows["expected"] * rows["claims"].sum() / rows["expected"].sum()
+    by_policy = sparse.coo_array((residual, (pd.factorize(rows["policy"])[0], rows["band"]))).tocsr()
+    pairs = (by_policy.T @ by_policy).tocoo()
+    covariance = pairs.data * scored.totals()[estimate].item() / rows["expected"].sum()  # from a sample to the whole
+    table = pd.DataFrame({"band": pairs.row, "other_band": pairs.col, "covariance": covariance})
+    return table.sort_values(["band", "other_band"], ignore_index=True)
 
 
 def decided_multiple(model: ModelUnderReview) -> float:

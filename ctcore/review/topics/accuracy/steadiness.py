@@ -56,37 +56,38 @@ def _with_ae(results: Results, totals: pd.DataFrame) -> pd.DataFrame:
     return totals.assign(ae=totals["claims"] / expected, ae_low=low / expected, ae_high=high / expected)
 
 
-def _periods(results: Results) -> pd.DataFrame:
-    """Return the sums by period. It is empty if the book has no periods, or if its claims are trended already."""
-    layout, time = results.layout, results.portfolio.schema.time
-    columns = [j for j in layout.in_role("other") if results.name(j) == time]
-    if not columns or (layout.basis and layout.basis.as_at):
-        return pd.DataFrame()
-    totals = _totals(results, columns[0])
-    if totals.empty or layout.bandings[columns[0]].kind != "quarters":
-        return totals
+def _with_periods(results: Results, j: int) -> pd.DataFrame:
+    """Return the sums in each band of the time, with the `period` that it is in, whose name is its `segment`."""
+    totals = _totals(results, j)
+    if totals.empty or results.layout.bandings[j].kind != "quarters":
+        return totals.assign(period=totals.index)
     # Whole years, counted back from the last quarter, so that a season is not taken for a trend.
     quarters = pd.PeriodIndex(totals["segment"].str.replace(" ", ""), freq="Q")
-    age = quarters.max().ordinal - np.array([quarter.ordinal for quarter in quarters])
-    years = totals[_SUMS].groupby(age // 4).sum()
-    years = years[years.index < (age.max() + 1) // 4].sort_index(ascending=False)
-    ends = [quarters.max() - 4 * back for back in years.index]
-    names = [str(end.year) if end.quarter == 4 else f"the year to {end.year} Q{end.quarter}" for end in ends]
-    return years.assign(segment=names).set_axis(-years.index)
+    last = quarters.max()
+    age = last.ordinal - np.array([quarter.ordinal for quarter in quarters])
+    years = (last.year - age // 4).tolist()
+    names = [str(year) if last.quarter == 4 else f"the year to {year} Q{last.quarter}" for year in years]
+    return totals.assign(period=years, segment=names)[age // 4 < (age.max() + 1) // 4]
 
 
 def trend(results: Results) -> Trend | None:
     """Return the trend in A/E, if it is beyond chance and would put the next period's level out."""
-    if len(periods := _periods(results)) < 2 or periods["claims"].sum() < LEAST_EXPECTED * results.claim_size:
+    j, tables = results.layout.trend_column, results.find(AllRowsTables)
+    if j is None or not tables or (pairs := tables.period_covariance) is None:
         return None
-    periods = periods.assign(expected=periods["expected"] * periods["claims"].sum() / periods["expected"].sum())
-    expected, time = periods["expected"].to_numpy(), periods.index.to_numpy(float)
-    time = time - np.average(time, weights=expected)
-    score = time @ (periods["claims"] - expected)
-    error = np.sqrt(time**2 @ (_dispersion(results, periods) * expected))
-    next_ae = float(np.exp(score / (time**2 @ expected) * (time[-1] + 1)))
+    bands = _with_periods(results, j)
+    if bands["period"].nunique() < 2 or bands["claims"].sum() < LEAST_EXPECTED * results.claim_size:
+        return None
+    expected = bands["expected"] * bands["claims"].sum() / bands["expected"].sum()
+    time = bands["period"] - np.average(bands["period"], weights=expected)
+    score, information = time @ (bands["claims"] - expected), time**2 @ expected
+    # Taken by policy, since one that always claims much adds nothing to the chance in a slope.
+    variance = (pairs["band"].map(time) * pairs["other_band"].map(time) * pairs["covariance"]).sum()
+    error = np.sqrt(max(variance, results.claim_size * information))
+    next_ae = float(np.exp(score / information * (time.max() + 1)))
     if 2 * special.ndtr(-abs(score) / error) >= FALSE_ALARM or abs(next_ae - 1) <= results.thresholds.ae_green:
         return None
+    periods = bands.assign(expected=expected).groupby(["period", "segment"])[_SUMS].sum().reset_index()
     return Trend(_with_ae(results, periods), next_ae)
 
 

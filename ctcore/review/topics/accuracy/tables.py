@@ -64,9 +64,13 @@ class AllRowsTables(ResultTables):
     on_all_rows
         A row for each `column` and `band`: its `rows`, `exposure`, `claims` and `scatter`, and the claims `expected`
         by the fitted model.
+    period_covariance
+        For `Layout.trend_column`, the `covariance` of actual less expected claims in a `band` and in an `other_band`,
+        from the policies that are in both. Pairs that share no policy are left out.
     """
 
     on_all_rows: pd.DataFrame
+    period_covariance: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
