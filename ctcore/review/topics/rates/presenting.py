@@ -13,7 +13,7 @@ from ctcore.review.topics.lapses import presenting as lapses
 from ctcore.review.topics.lapses.tables import LapseTables
 from ctcore.review.topics.rates import short_tariffs
 from ctcore.review.topics.rates.tables import ProposalTables
-from ctcore.wording import counted, listed, rounded_money, shown, with_interval
+from ctcore.wording import counted, listed, rounded_money, shown, some_share, with_interval
 
 TITLE = "The proposal"
 AGAINST = "Against the evidence"
@@ -39,15 +39,15 @@ def headline(
     after_lapses = [lapses.headline(results, lapsed)] if lapsed else []
     row = tables.summary
     change, gap = tables.overall_change, abs(row["proposed"] - row["current"])
+    assumed = "if every policy renews" if lapsed else "if the same policies renew"
     if row["in_premium"] and not row["is_premium"]:
         return [
             "The proposal sets a burning cost and no premium, since its changes include no target. Its effects are "
-            "shown at today's total premium.",
+            f"shown at today's total premium, {assumed}.",
             *after_lapses,
         ]
     what = "premium" if row["is_premium"] else f"predicted {results.words.measure}"
     against = "" if row["in_premium"] else f" against {tables.measured_from}"
-    assumed = "if every policy renews" if lapsed else "if the same policies renew"
     change_in_total = (
         f"The proposal changes {what} by {shown(change, 'change')}{against}: {_amount(results, gap)}"
         f"{_a_year(results)}, from {_amount(results, row['current'])} to {_amount(results, row['proposed'])}, "
@@ -195,9 +195,7 @@ def consequences(results: Results, tables: ProposalTables) -> list[str]:
         )
     sentences = [moved, *effects_of_limits(results, tables), *price_of_the_changes(results, tables)]
     if row["sampled"] < 1:
-        sentences.append(
-            f"These figures are from {row['sampled']:.0%} of the rows. A proposal is worked out on all of them."
-        )
+        sentences.append(f"These figures are from a sample of {some_share(row['sampled'])} of the rows, scaled up.")
     return sentences
 
 
@@ -325,8 +323,6 @@ def groups(results: Results, tables: ProposalTables) -> list[Block]:
     columns: Columns = {
         "group": ("Group", "text"),
         "before": words.rate_column("Mean now"),
-    }
-    columns |= {
         "after": words.rate_column("Mean proposed"),
         "change": ("Change", "change"),
     }
