@@ -76,8 +76,7 @@
 #line(length: 100%, stroke: 1pt + navy)
 #for s in doc.front { section(s) }
 
-// A first page that has run over is followed straight on, or most of the second would be bare.
-#context if doc.contents or here().page() == 1 { pagebreak() }
+#if doc.front_stands_alone { pagebreak() }
 #if doc.contents { outline(title: "Contents") }
 #set heading(numbering: "1.")
 #for s in doc.sections { section(s) }

@@ -16,8 +16,8 @@ from ctcore.render.fonts import fonts_for
 from ctcore.render.pictures import picture
 from ctcore.render.theme import STATUS_COLOURS
 from ctcore.resources import folder
+from ctcore.review.documents import paging
 from ctcore.review.documents.edition import Document, Format
-from ctcore.review.documents.paging import column_widths
 from ctcore.review.sections import STATUS_WORDS, Block, Chart, HeatMap, Section, Table
 from ctcore.wording import day, listed
 
@@ -71,7 +71,7 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
         rows = part.cells()
         cut = not details and len(rows) > MOST_PRINTED_ROWS and any(style != "text" for _, style in part.columns)
         title, headings = part.title, [heading for heading, _ in part.columns]
-        widths, scale = column_widths(headings, rows)
+        widths, scale = paging.column_widths(headings, rows)
         if cut:
             title += f" (first {MOST_PRINTED_ROWS} of {len(rows):,} rows; the workbook has all)"
         return {
@@ -106,6 +106,8 @@ def _outline(document: Document, draw: Callable[[Any], object], *, details: bool
         "status": f"{document.status} Produced {day(document.at)}.",
         "draft": document.draft,
         "contents": document.contents,
+        # A first page that runs over is followed straight on, or most of the second would be bare.
+        "front_stands_alone": document.contents or paging.pages(document.front) <= 1,
         "front": list(map(section, document.front)),
         "sections": list(map(section, document.sections)),
     }

@@ -111,6 +111,7 @@ def test_the_paper_keeps_to_eight_pages_however_much_the_checks_find(workspace, 
     document = editions.compose(workspace, reviews.load(workspace, review.id)).document("pack")
     pages = [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(documents.render(document, "pdf"))).pages]
     assert 3 < next(place for place, text in enumerate(pages, 1) if "Minute and signatures" in text) <= 8
+    assert all(f"Page {place} of {len(pages)}" in text for place, text in enumerate(pages, 1))
 
 
 def test_the_evidence_is_said_to_beat_only_those_against_which_it_is_green(workspace, review):

@@ -13,9 +13,9 @@ from ctcore.review.sections import Block, Section, Table
 PAGE_WIDTH, PADDING, BOLD, LONGEST_WORD = 104, 2, 1.1, 20
 
 # These follow reports/document.typ, and err on the long side. First, the letters in a line of each kind of text.
-_IN_A_PARAGRAPH, _IN_A_CAPTION, _IN_A_FINDING, _IN_A_CHECKS_NAME, _IN_A_TITLE = 104, 118, 68, 15, 92
+_IN_A_PARAGRAPH, _IN_A_CAPTION, _IN_A_FINDING, _IN_A_CHECKS_NAME, _IN_A_TITLE = 109, 118, 68, 15, 92
 # Then heights, in points.
-_PAGE, _MASTHEAD, _HEADING, _CHART = 722, 90, 32, 203
+_PAGE, _MASTHEAD, _HEADING, _CHART = 722, 70, 32, 203
 _LINE, _SMALL_LINE, _AFTER_A_BLOCK, _ROW_PADDING, _VERDICT_PADDING = 11.7, 10.3, 5, 3, 6
 
 
@@ -37,7 +37,7 @@ def column_widths(headings: list[str], rows: list[list[str]]) -> tuple[list[floa
 
 
 def pages(front: Iterable[Section], body: Iterable[Section] = ()) -> float:
-    """Estimate the pages that a PDF with no contents fills. Its body starts on the second page."""
+    """Estimate the pages that a PDF with no contents fills. Its body never starts on the first."""
     full_pages, used = 0, float(_MASTHEAD)
     for is_body, sections in ((False, front), (True, body)):
         for height in chain.from_iterable(map(_unbroken_heights, sections)):

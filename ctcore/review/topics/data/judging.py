@@ -8,7 +8,7 @@ from ctcore.portfolio.summary import Summary
 from ctcore.review.check import Check, Ruling
 from ctcore.review.sections import Status, Verdict
 from ctcore.review.thresholds import Thresholds
-from ctcore.wording import listed
+from ctcore.wording import listed, some_share
 
 
 def control_totals(summary: Summary, thresholds: Thresholds) -> Ruling:
@@ -32,12 +32,8 @@ def _exclusions(summary: Summary, thresholds: Thresholds) -> Ruling:
     if round(max(unasked.values()), 12) >= thresholds.excluded_red:
         status = "red"
     main = max(steps.faults, key=lambda step: max(shares_of([step]).values()))
-    lost = listed(f"{_percentage(share)} of {name}" for name, share in shares.items() if share)
+    lost = listed(f"{some_share(share)} of {name}" for name, share in shares.items() if share)
     return status, f"Faults in the files took out {lost}; the largest is “{main.reason}”."
-
-
-def _percentage(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
 
 
 def _against_controls(summary: Summary, thresholds: Thresholds) -> Ruling:
