@@ -76,7 +76,7 @@
 #line(length: 100%, stroke: 1pt + navy)
 #for s in doc.front { section(s) }
 
-#pagebreak()
+#if doc.front_stands_alone { pagebreak() }
 #if doc.contents { outline(title: "Contents") }
 #set heading(numbering: "1.")
 #for s in doc.sections { section(s) }

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from ctcore.render import scales, theme
 from ctcore.review.sections import Chart, HeatMap, Series
-from ctcore.wording import FORMATS, Style
+from ctcore.wording import FORMATS, Style, shown
 
 MOST_WRAPPED = 10  # labels
 _AXIS: dict[str, Any] = {"automargin": True, "fixedrange": True, "tickfont": {"size": 13}}
@@ -49,13 +49,14 @@ def _ticks(labels: Any) -> dict[str, Any]:
 def _tick_format(style: Style) -> str:
     """Return a format that gives each tick just the decimals that it needs, so that no two read alike."""
     pattern = FORMATS[style]
-    return pattern[0] * (pattern[0] in "+,") + ("~%" if "%" in pattern else "~f")
+    sign_or_commas = pattern[0] if pattern[0] in "+," else ""
+    return sign_or_commas + ("~%" if "%" in pattern else "~f")
 
 
 def _chart(chart: Chart, ink: str) -> go.Figure:
     categorical, number = chart.x_style == "text", FORMATS[chart.style]
     x = list(range(len(chart.x))) if categorical else scales.places(chart).tolist()
-    names = [_text(v) if isinstance(v, str) else format(v, FORMATS[chart.x_style]) for v in chart.x]
+    names = [_text(v) if isinstance(v, str) else shown(v, chart.x_style) for v in chart.x]
     drawn = go.Figure(
         layout={
             "barmode": "group" if theme.side_by_side(chart) else "overlay",
@@ -88,8 +89,9 @@ def _chart(chart: Chart, ink: str) -> go.Figure:
             "name": _text(series.name),
             "hovertext": names,
             "hovertemplate": f"%{{hovertext}}: %{{customdata:{number}}}",
+            "customdata": list(series.values),
         }
-        colour, hover = theme.COLOURS.get(series.meaning, ink), hover | {"customdata": list(series.values)}
+        colour = theme.COLOURS.get(series.meaning, ink)
         if theme.is_marked(chart, series):
             _add_markers(drawn, series, x, colour, hover)
         else:
