@@ -31,6 +31,7 @@ from ctcore.review.topics.rates.tables import ProposalTables
 from ctcore.tariff.writers.dialects import DIALECTS
 from ctcore.workflows import tasks
 from ctcore.workflows.data import rerating
+from ctcore.workflows.documents import bundles
 from ctcore.workflows.documents.editions import Findings
 from ctcore.workflows.governance import writing
 from ctcore.workflows.modelling import adopting, assessing, plans
@@ -206,6 +207,12 @@ def test_a_cap_under_a_target_is_said_to_be_paid_for_by_the_rest(reviewed, costs
     excess = (proposed / np.asarray(by_hand(*costs, BOOK["channel"]))).max() - 1  # for those whom the cap does not hold
     (sentence,) = presenting.effects_of_limits(capped.results, capped.results.tables(ProposalTables))
     assert excess > 0.001 and f"new business prices are {excess:.1%} above" in sentence
+
+
+def test_the_sums_for_a_papers_build_up_are_recomputed(reviewed, tmp_path):
+    bundles.export(reviewed.workspace, reviewed.review.id, tmp_path / "bundle.zip")
+    confirmed, faults = bundles.recompute(Workspace(tmp_path / "new", Actor(name="Auditor")), tmp_path / "bundle.zip")
+    assert (confirmed[0], faults) == ("Everything recomputes.", [])
 
 
 def test_every_export_gives_the_premium_the_tax_and_the_price_paid(proposal, tmp_path):

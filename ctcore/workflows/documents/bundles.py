@@ -163,7 +163,9 @@ def _rescore(compared: Recomputation, workspace: Workspace, review: Review, fold
     layout, _, tables = assessing.gather(
         workspace, model, portfolio, assessment.layout.basis, folder / "scores", lambda _: None, None, lengths
     )
-    tables = evidence.rounded_as_stored(tables)
+    rescored = assessing.opened(workspace, model, layout, "", folder.joinpath)
+    of_build_up = assessing.build_up_tables(review.paper, layout, portfolio, lambda: rescored)
+    tables = evidence.rounded_as_stored(tables) | of_build_up
     stored_tables = assessing.results_of(workspace, review).evidence
     of_offers = {field.name for field in fields(OfferTestTables)}
     compared.add({name: table for name, table in stored_tables.items() if name not in of_offers}, tables)
