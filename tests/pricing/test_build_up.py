@@ -291,6 +291,8 @@ def test_a_premium_is_checked_alone_and_a_quote_needs_its_channel(engine, costs,
     path, quotes = tmp_path / "engine.csv", quotes.assign(premium=by_hand(*costs, BOOK["channel"])[: len(quotes)])
     quotes.drop(columns="add_on_premium").to_csv(path, index=False)
     assert go_live.check_prices(proposal.workspace, proposal.model, path).figures["matches"]
+    quotes.rename(columns={"premium": "expected_premium"}).to_csv(path, index=False)  # as in the export's test quotes
+    assert go_live.check_prices(proposal.workspace, proposal.model, path, "expected_premium").figures["matches"]
     quotes.drop(columns="channel").to_csv(path, index=False)
     with pytest.raises(InputError, match="Commission depends on channel"):
         go_live.check_prices(proposal.workspace, proposal.model, path)

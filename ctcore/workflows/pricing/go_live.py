@@ -66,7 +66,7 @@ def check_prices(
     quoted = plan.quote(quotes)
     names = [*([PRICE_PAID] if PRICE_PAID in quoted else []), "price", book.output]
     column = price or _price_column(source, names, [*quotes.columns, TARIFF, model.recipe.history or TARIFF])
-    is_paid = PRICE_PAID in quoted and folded(column) != "premium"
+    is_paid = PRICE_PAID in quoted and folded(column) not in map(folded, ("premium", "expected_premium"))
     if book.pricing and not is_paid:
         book = replace(book, pricing=book.pricing.model_copy(update={"tax": 0.0, "has_add_ons": False}))
     if ADD_ON_PREMIUM in book.other_inputs and ADD_ON_PREMIUM not in quotes:
