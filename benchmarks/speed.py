@@ -142,7 +142,7 @@ def browse(workspace, every_page=True):
         for _ in range(3):
             for depth in (1, 2, 3):
                 bar = user.page.locator(".barlayer .point").first
-                arrived = f"document.querySelectorAll('[data-testid=stMain] button code').length == {depth}"
+                arrived = f"document.querySelectorAll('[class*=st-key-crumb-]').length == {depth}"
                 times.setdefault(f"Drill-down click {depth}", []).append(
                     answer(lambda bar=bar: user.click_on(bar), arrived)
                 )
