@@ -49,7 +49,7 @@ def estimated(history: PremiumHistory) -> RateLevel:
     period = np.searchsorted(factors.edges, history.renewing_days, side="right")
     drawn = np.exp(-path)[:, ::-1] @ np.bincount(period, history.renewing, count)
     premium = _at_todays_rates(history, factors)
-    return RateLevel(factors, "estimated", premium, np.log(drawn / premium))
+    return RateLevel(factors, "estimated" if count > 1 else "assumed", premium, np.log(drawn / premium))
 
 
 def as_set(history: History, judgements: Judgements) -> RateLevel | None:

@@ -19,7 +19,10 @@ from ctcore.indication.restating import restated, whole_claims
 from ctcore.indication.time_model import TimeModel
 from ctcore.indication.trend.sampling import SpikeSlabTerm, sample
 from ctcore.portfolio.columns import EXPOSURE, RENEWING
+from ctcore.portfolio.importing import import_tables
+from ctcore.portfolio.mapping import Mapping
 from ctcore.portfolio.periods import days
+from ctcore.portfolio.sources.reading import read_files
 from ctcore.recipes import Recipe
 from ctcore.responses.frequency import ClaimCounts
 from ctcore.review.topics.adequacy import judgements as said
@@ -391,3 +394,18 @@ def test_half_a_year_of_rows_with_only_their_year_gives_a_whole_years_business(t
     rows.assign(amount=rows["claims"] * random.gamma(2, 500, len(rows))).to_csv(tmp_path / "book.csv", index=False)
     frame = built(tmp_path / "book.csv", time="year", amount="amount", valuation_date="2024-06-30").frame
     assert frame[RENEWING].sum() == pytest.approx(2000, rel=0.08)
+
+
+def test_perils_whose_development_is_all_assumed_get_much_the_same_tail_and_one_year_shows_no_rate_level(tmp_path):
+    random, perils = np.random.default_rng(0), ["fire", "flood", "theft", "glass", "storm", "liability"]
+    rows = pd.DataFrame({"exposure": 1.0, "year": 2023, "premium": 900.0, "area": random.choice(["a", "b"], 4000)})
+    for peril in perils:
+        counts = random.poisson(0.1, len(rows))
+        rows[f"{peril}_claims"], rows[f"{peril}_amount"] = counts, random.gamma(2 * counts, 500)
+    rows.to_csv(file := tmp_path / "book.csv", index=False)
+    roles = {"time": "year", "premium": "premium", "premium_is": "annual", "factors": ["area"], "currency": "GBP"}
+    mapping = Mapping(perils=[f"{peril}={peril}_claims:{peril}_amount" for peril in perils], **roles)
+    basis = settled(import_tables(read_files(file, None, mapping), mapping)).basis
+    tails = [peril.tail.value for peril in basis.outlook.perils]
+    assert len(tails) == len(perils) and np.ptp(tails) < 0.03
+    assert basis.sources["on_level"] == "assumed"

@@ -16,6 +16,7 @@ from ctcore.indication.trend.priors import FUTURE, OLDER, Calendar
 from ctcore.indication.trend.sampling import Mask, Normal, Posterior, SpikeSlabTerm, sample
 
 ROUNDS, LEAST_ROUNDS = 70, 16  # of each chain: for a book's only peril, and for its least
+UNTRACKED_ROUNDS = 100  # where no movements show development, whose wide prior needs more draws to average out
 DRAWS = 2000
 SHARED, ALIKE = 0.7, 0.6  # the chance that a peril shares the book's trends, and its correlation with them if so
 BORROWED = 0.5  # of the chance that another peril had a shift or an event in a month
@@ -81,10 +82,11 @@ def fit(
     calendar, ages = Calendar(history), history.months + OLDER
     shifts, events = calendar.chances(priors.SHIFT_CHANCE * with_shifts), calendar.chances(priors.EVENT_CHANCE)
     costs, fits = np.array([peril.amounts.sum() + peril.excess.sum() for peril in history.perils]), {}
+    least_rounds = LEAST_ROUNDS if known or history.tracked > 0.5 else UNTRACKED_ROUNDS
     # The busiest peril goes first, since it tells the others most about when things happened.
     for k in np.argsort([-peril.counts.sum() for peril in history.perils], kind="stable"):
         peril, cells = history.perils[k], kept[k] & (history.perils[k].exposure.sum(1) > 0)
-        rounds = 2 * round(effort * max(ROUNDS * costs[k] / costs.sum(), LEAST_ROUNDS) / 2)
+        rounds = 2 * round(effort * max(ROUNDS * costs[k] / costs.sum(), least_rounds) / 2)
         fixed = known[k] if known else (None, None)
         seen = (calendar.blocks[FUTURE:].T @ peril.exposure[cells].sum(0)) > 0
         seen &= seen.sum() > 1  # an only period has nothing to stand out from

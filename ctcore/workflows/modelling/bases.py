@@ -182,7 +182,7 @@ def for_portfolio(workspace: Workspace, model: Model, portfolio: Portfolio) -> B
     if history := premium_history(Partitioned.held(rows), end, (trained.categorical, trained.continuous)):
         level = rate_level.estimated(history)
         update |= {"on_level": level.factors, "on_level_error": float(level.errors.std())}
-        update["sources"] = basis.sources | {"on_level": "estimated"}
+        update["sources"] = basis.sources | {"on_level": level.source}
     elif money.is_rerated:
         update |= {"on_level_error": 0.0, "sources": basis.sources | {"on_level": "rerated"}}
     return basis.model_copy(update=update)

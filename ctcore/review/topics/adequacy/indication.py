@@ -232,8 +232,10 @@ class Indication:
         steps += [WaterfallStep(name, label, total / whole[then]) for name, label, total in costs]
         steps.append(WaterfallStep("Rate changes already made", "On-level", claims["projected"] / whole[now]))
         volume = whole["renewing_current" if self.has_premium else "renewing"]
-        later = " and its later rate period" if self.basis.carried_forward != 1 else ""
-        steps.append(WaterfallStep(f"Today's mix of business{later}", "Mix", self.cost(whole) / volume))
+        name, label = "Today's mix of business", "Mix"
+        if self.basis.is_carried and self.basis.as_at:  # the steps above stop at the model's own rate period
+            name, label = f"{name}, and the move to this extract's rate period", "Mix and later period"
+        steps.append(WaterfallStep(name, label, self.cost(whole) / volume))
         moved = [step for before, step in pairwise(steps) if not np.isclose(step.reached, before.reached, 1e-9)]
         return [steps[0], *moved]
 
