@@ -35,7 +35,7 @@ from ctcore.workspace.store import Workspace
 
 Named = TypeVar("Named", Adopted, Portfolio, Model, Monitoring)
 
-LONGEST_IN_A_BOX = 45  # characters of a review's name that its box is sure to show
+LONGEST_IN_A_BOX = 60  # characters of a review's name that its box shows on a laptop
 # Where each topic is shown.
 _EVIDENCE = {
     "adequacy": "rate_adequacy?",
