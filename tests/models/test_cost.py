@@ -143,8 +143,9 @@ def test_past_inflation_does_not_leak_into_relativities_nor_a_change_of_mix_into
     # Years alone cannot tell inflation from amounts that will fall back, but they hold the truth.
     trend, found = model.basis_.outlook.perils[0].severity_trend, model.explain(quotes)
     assert 0.08 < trend.value < 0.15 < trend.high and (found["upper"] > found["frequency"] * 1000 * 1.15**4.5).all()
-    told = fit(frame, "year", development={2024: 1})
-    assert told.basis_.outlook.perils[0].severity_trend.value == pytest.approx(0.15, abs=0.025)
+    told = fit(frame, "year", development={2024: 1}).basis_.outlook.perils[0].severity_trend
+    # Four years leave it a fifth of the way back to its prior of 4%.
+    assert max(trend.value, 0.12) < told.value < 0.15 < told.high
     assert np.divide(*blind.explain(quotes)["severity"][::-1]) > 1.1
     assert np.divide(*model.explain(quotes)["severity"]) == pytest.approx(1, abs=0.04)
 
