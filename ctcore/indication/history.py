@@ -92,6 +92,11 @@ class History(BaseModel, frozen=True):
     large_loss_range: LogRange = LogRange()  # that large losses add to all perils together
 
     @property
+    def shows_development(self) -> bool:
+        """Whether the files hold enough of the claims' movements for development to be measured, and not assumed."""
+        return self.tracked > 0.5
+
+    @property
     def months(self) -> int:
         return len(self.edges) - 1
 

@@ -96,7 +96,7 @@ def _sources(history: History, judgements: Judgements, outlook: Outlook) -> dict
         trend = "set" if all(each.is_set for each in trends) else "assumed"
     return {
         "loading": "estimated" if judgements.loading is None else "set",
-        "development": "set" if judgements.development else "estimated" if history.tracked > 0.5 else "assumed",
+        "development": "set" if judgements.development else "estimated" if history.shows_development else "assumed",
         "trend": trend,
         "events": "estimated" if _can_show_events(history) else "assumed",
     }
@@ -256,7 +256,7 @@ class _CostDraws:
                 np.exp(tail),
                 float(np.exp(tail.mean())),
                 is_set=bool(np.ptp(tail) < 1e-9),
-                is_assumed=history.tracked <= 0.5,
+                is_assumed=not history.shows_development,
             ),
             event_loading=estimate(
                 projection.event_loading,

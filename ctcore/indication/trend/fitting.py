@@ -82,7 +82,7 @@ def fit(
     calendar, ages = Calendar(history), history.months + OLDER
     shifts, events = calendar.chances(priors.SHIFT_CHANCE * with_shifts), calendar.chances(priors.EVENT_CHANCE)
     costs, fits = np.array([peril.amounts.sum() + peril.excess.sum() for peril in history.perils]), {}
-    least_rounds = LEAST_ROUNDS if known or history.tracked > 0.5 else UNTRACKED_ROUNDS
+    least_rounds = LEAST_ROUNDS if known or history.shows_development else UNTRACKED_ROUNDS
     # The busiest peril goes first, since it tells the others most about when things happened.
     for k in np.argsort([-peril.counts.sum() for peril in history.perils], kind="stable"):
         peril, cells = history.perils[k], kept[k] & (history.perils[k].exposure.sum(1) > 0)

@@ -142,8 +142,9 @@ def monitor(
             layout = whole.of_part(part).model_copy(update={"rivals": []})
             columns = _columns_compared(model, layout, len(bandings))
             reviewed = assessing.scored_of(workspace, review, part)
-            for rival in reviewed.layout.rivals_in("in force")[:1]:
-                columns += [f"{rival.id} AS in_force"] if rival.id in whole.rivals else []
+            in_force = reviewed.layout.in_force
+            if in_force and in_force.id in whole.rivals:
+                columns.append(f"{in_force.id} AS in_force")
             scored = Scored(scoring.source_of(folder.joinpath, whole, scoring.role_of(part)), layout)
             costs = [name for name in scored.columns if name.startswith("cost_")]
             rows = scored.rows([*columns, *costs, *(f"value_{j}" for j in layout.numbers)])

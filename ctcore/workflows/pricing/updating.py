@@ -70,7 +70,7 @@ def draft(workspace: Workspace, review: Review, portfolio: Portfolio, stage: Sta
         raise InputError(f"The model has already learned from every row of {portfolio.name}.")
     stage("Updating the tables", 1, [])
     thresholds, book = review.opening.thresholds, review.opening.book
-    measured_from = None if assessment.layout.rivals_in("in force") else signed.id
+    measured_from = None if assessment.layout.in_force else signed.id
     opened = reviews.load(
         workspace, assessing.open_review(workspace, assessment, thresholds, book, measured_from=measured_from)
     )
